@@ -1,0 +1,3 @@
+//! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
+
+pub mod message;
