@@ -1,3 +1,4 @@
 //! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
 
 pub mod message;
+pub mod store;

@@ -1,0 +1,3 @@
+//! One shard's log and its index.
+
+pub mod disk;
