@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::JavaStr;
+
 /// The longest name. Three times as many bytes still fit an OpenWire string, whatever the script.
 const NAME_BYTES_MAX: usize = 16 * 1024;
 
@@ -164,6 +166,30 @@ impl fmt::Display for Destination {
 impl fmt::Debug for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.to_string(), f)
+    }
+}
+
+/// A destination as a message or a command spells it, which may be a comma list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DestinationRef<'a> {
+    pub kind: DestinationKind,
+    pub name: JavaStr<'a>,
+}
+
+impl DestinationRef<'_> {
+    pub fn parts(&self) -> Result<Vec<Destination>, NameError> {
+        Destination::parse_list(self.kind, &self.name.to_str())
+    }
+
+    /// The name as it stands, commas included.
+    pub fn to_destination(&self) -> Destination {
+        Destination::new(self.kind, &self.name.to_str())
+    }
+}
+
+impl fmt::Display for DestinationRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.kind.prefix(), self.name)
     }
 }
 

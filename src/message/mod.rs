@@ -1,5 +1,23 @@
 //! Messages, their stored encoding, and the names and selectors that address them.
+//!
+//! A message has one form in memory and on disk: OpenWire's loose version 12 encoding. That is why the
+//! encoding's building blocks, [`wire`] and [`schema`], live here and not with the protocol.
 
 mod destination;
+mod draft;
+mod encoded;
+mod id;
+mod java_str;
+mod pattern_map;
+pub mod schema;
+mod value;
+pub mod wire;
 
-pub use destination::{Destination, DestinationKind, NameError};
+pub use destination::{Destination, DestinationKind, DestinationRef, NameError};
+pub use draft::Draft;
+pub use encoded::{BodyKind, Field, Message};
+pub use id::{MessageId, ProducerId};
+pub use java_str::JavaStr;
+pub use pattern_map::PatternMap;
+pub use value::{MapBuilder, MapEntries, Value};
+pub use wire::WireError;

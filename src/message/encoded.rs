@@ -1,0 +1,278 @@
+//! A message: its bytes, and where each header field lies in them.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::schema::{self, MESSAGE_SLOTS};
+use super::wire::{Reader, Result, WireError};
+use super::{DestinationRef, JavaStr, MapEntries, MessageId, Value};
+
+/// The discriminants are OpenWire's type numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BodyKind {
+    None = 23,
+    Bytes = 24,
+    Map = 25,
+    Object = 26,
+    Stream = 27,
+    Text = 28,
+    Blob = 29,
+}
+
+/// A message's fields, in the order in which they are encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    CommandId,
+    ResponseRequired,
+    Producer,
+    Destination,
+    Transaction,
+    OriginalDestination,
+    Id,
+    OriginalTransaction,
+    Group,
+    GroupSequence,
+    CorrelationId,
+    Persistent,
+    Expiration,
+    Priority,
+    ReplyTo,
+    Timestamp,
+    Type,
+    Body,
+    Properties,
+    Subject,
+    TargetConsumer,
+    Compressed,
+    Redeliveries,
+    BrokerPath,
+    Arrival,
+    UserId,
+    ReceivedByBridge,
+    Droppable,
+    Cluster,
+    BrokerInTime,
+    BrokerOutTime,
+    FirstOfGroup,
+}
+
+pub(super) const FIELD_COUNT: usize = MESSAGE_SLOTS.len();
+const _: () = assert!(Field::FirstOfGroup as usize + 1 == FIELD_COUNT);
+
+/// Immutable, and cheap to clone. [`super::Draft`] makes a changed copy.
+#[derive(Clone)]
+pub struct Message(Arc<Encoded>);
+
+struct Encoded {
+    bytes: Bytes,
+    layout: Layout,
+}
+
+struct Layout {
+    /// Where each field starts, and where the last one ends.
+    offsets: [u32; FIELD_COUNT + 1],
+    fingerprint: u64,
+}
+
+impl Layout {
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(bytes);
+        let code = reader.u8()?;
+        if !(BodyKind::None as u8..=BodyKind::Blob as u8).contains(&code) {
+            return Err(WireError::UnexpectedType(code));
+        }
+        let mut layout = Self { offsets: [1; FIELD_COUNT + 1], fingerprint: 0 };
+        for (index, slot) in MESSAGE_SLOTS.iter().enumerate() {
+            schema::skip(&mut reader, slot.kind)?;
+            layout.offsets[index + 1] = (bytes.len() - reader.rest().len()) as u32;
+        }
+        for slot in &schema::slots(code)?[FIELD_COUNT..] {
+            schema::skip(&mut reader, slot.kind)?;
+        }
+        reader.finish()?;
+
+        let field = |field| Reader::new(&bytes[layout.range(field)]);
+        field(Field::Destination).destination()?.ok_or(WireError::Missing("destination of a message"))?;
+        let id = MessageId::read(&mut field(Field::Id))?.ok_or(WireError::Missing("id of a message"))?;
+        layout.fingerprint = id.fingerprint();
+        Ok(layout)
+    }
+
+    #[inline]
+    fn range(&self, field: Field) -> Range<usize> {
+        self.range_at(field as usize)
+    }
+
+    #[inline]
+    fn range_at(&self, index: usize) -> Range<usize> {
+        self.offsets[index] as usize..self.offsets[index + 1] as usize
+    }
+}
+
+impl Message {
+    /// Takes the type byte and the fields. Neither the body nor the properties are looked into.
+    pub fn decode(bytes: Bytes) -> Result<Self> {
+        let layout = Layout::read(&bytes)?;
+        Ok(Self(Arc::new(Encoded { bytes, layout })))
+    }
+
+    /// Decodes a message from a producer, and stamps the time of its arrival.
+    pub fn arrive(mut bytes: Vec<u8>, now_ms: u64) -> Result<Self> {
+        let layout = Layout::read(&bytes)?;
+        bytes[layout.range(Field::BrokerInTime)].copy_from_slice(&now_ms.to_be_bytes());
+        Ok(Self(Arc::new(Encoded { bytes: bytes.into_boxed_slice().into(), layout })))
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    /// Where a field lies in [`Self::bytes`].
+    #[inline]
+    pub fn range(&self, field: Field) -> Range<usize> {
+        self.0.layout.range(field)
+    }
+
+    /// A field as it is encoded.
+    #[inline]
+    pub fn field(&self, field: Field) -> &[u8] {
+        self.field_at(field as usize)
+    }
+
+    #[inline]
+    pub(super) fn field_at(&self, index: usize) -> &[u8] {
+        &self.0.bytes[self.0.layout.range_at(index)]
+    }
+
+    #[inline]
+    fn read<'a, T>(&'a self, field: Field, read: impl FnOnce(&mut Reader<'a>) -> Result<T>) -> T {
+        read(&mut Reader::new(self.field(field))).expect("decoding checked every field")
+    }
+
+    /// Whether a boolean field is true, or another is not null.
+    #[inline]
+    pub fn has(&self, field: Field) -> bool {
+        self.0.bytes[self.range(field).start] != 0
+    }
+
+    pub fn body_kind(&self) -> BodyKind {
+        use BodyKind::*;
+        [None, Bytes, Map, Object, Stream, Text, Blob][usize::from(self.0.bytes[0] - None as u8)]
+    }
+
+    pub fn id(&self) -> MessageId<'_> {
+        self.read(Field::Id, MessageId::read).expect("decoding checked the id")
+    }
+
+    /// See [`MessageId::fingerprint`].
+    #[inline]
+    pub fn fingerprint(&self) -> u64 {
+        self.0.layout.fingerprint
+    }
+
+    pub fn destination(&self) -> DestinationRef<'_> {
+        self.read(Field::Destination, Reader::destination).expect("decoding checked the destination")
+    }
+
+    pub fn original_destination(&self) -> Option<DestinationRef<'_>> {
+        self.read(Field::OriginalDestination, Reader::destination)
+    }
+
+    pub fn reply_to(&self) -> Option<DestinationRef<'_>> {
+        self.read(Field::ReplyTo, Reader::destination)
+    }
+
+    #[inline]
+    pub fn group(&self) -> Option<JavaStr<'_>> {
+        self.read(Field::Group, Reader::string)
+    }
+
+    pub fn group_sequence(&self) -> i32 {
+        self.read(Field::GroupSequence, Reader::i32)
+    }
+
+    pub fn correlation_id(&self) -> Option<JavaStr<'_>> {
+        self.read(Field::CorrelationId, Reader::string)
+    }
+
+    pub fn jms_type(&self) -> Option<JavaStr<'_>> {
+        self.read(Field::Type, Reader::string)
+    }
+
+    pub fn user_id(&self) -> Option<JavaStr<'_>> {
+        self.read(Field::UserId, Reader::string)
+    }
+
+    #[inline]
+    pub fn is_persistent(&self) -> bool {
+        self.has(Field::Persistent)
+    }
+
+    /// From 0 to 9.
+    #[inline]
+    pub fn priority(&self) -> u8 {
+        (self.read(Field::Priority, Reader::u8) as i8).clamp(0, 9) as u8
+    }
+
+    /// On the producer's clock; 0 means never.
+    #[inline]
+    pub fn expiration_ms(&self) -> u64 {
+        self.time_ms(Field::Expiration)
+    }
+
+    #[inline]
+    pub fn is_expired(&self, now_ms: u64) -> bool {
+        (1..now_ms).contains(&self.expiration_ms())
+    }
+
+    pub fn timestamp_ms(&self) -> u64 {
+        self.time_ms(Field::Timestamp)
+    }
+
+    pub fn broker_in_time_ms(&self) -> u64 {
+        self.time_ms(Field::BrokerInTime)
+    }
+
+    #[inline]
+    fn time_ms(&self, field: Field) -> u64 {
+        self.read(field, Reader::i64).max(0) as u64
+    }
+
+    /// The count that the message arrived with. Its queue keeps the current one.
+    #[inline]
+    pub fn redeliveries(&self) -> u16 {
+        self.read(Field::Redeliveries, Reader::i32).clamp(0, u16::MAX.into()) as u16
+    }
+
+    pub fn body(&self) -> &[u8] {
+        self.read(Field::Body, Reader::bytes).unwrap_or_default()
+    }
+
+    /// The text of an uncompressed text message.
+    pub fn text(&self) -> Option<JavaStr<'_>> {
+        let is_plain_text = self.body_kind() == BodyKind::Text && !self.has(Field::Compressed);
+        Reader::new(self.body()).long_run().ok().filter(|_| is_plain_text).map(JavaStr)
+    }
+
+    pub fn encoded_properties(&self) -> &[u8] {
+        self.read(Field::Properties, Reader::bytes).unwrap_or_default()
+    }
+
+    pub fn properties(&self) -> MapEntries<'_> {
+        MapEntries::new(self.encoded_properties())
+    }
+
+    pub fn property(&self, name: &str) -> Option<Value<'_>> {
+        self.properties().get(name)
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "message {:?} to {:?}", self.id().to_string(), self.destination().to_string())
+    }
+}
