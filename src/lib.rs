@@ -1,4 +1,5 @@
 //! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
 
 pub mod message;
+pub mod protocol;
 pub mod store;
