@@ -1,0 +1,25 @@
+//! Settings that apply to some destinations only, and ActiveMQ's rule for choosing among them.
+
+use crate::message::Destination;
+
+/// Settings for the destinations that match any of some names or patterns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry<T> {
+    pub destinations: Vec<Destination>,
+    pub settings: T,
+}
+
+impl<T> Entry<T> {
+    /// Entries are never merged. An exact name wins, then a pattern that is narrower than the others, then the
+    /// pattern that sorts first, then the earlier entry.
+    pub(super) fn choose<'a>(entries: &'a [Self], destination: &Destination) -> Option<&'a T> {
+        let matching = || {
+            let names = entries.iter().flat_map(|entry| entry.destinations.iter().map(move |name| (name, entry)));
+            names.filter(|(name, _)| name.matches(destination))
+        };
+        let has_narrower =
+            |name: &Destination| matching().any(|(other, _)| name.matches(other) && !other.matches(name));
+        let (_, entry) = matching().min_by_key(|&(name, _)| (name != destination, has_narrower(name), name.name()))?;
+        Some(&entry.settings)
+    }
+}
