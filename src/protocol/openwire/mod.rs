@@ -6,3 +6,4 @@
 pub mod command;
 pub mod frame;
 pub mod handshake;
+pub mod peer;
