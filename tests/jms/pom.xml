@@ -1,0 +1,112 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Names the jars that ./run fetches: a profile per client, and one for the reference broker. Maven builds nothing. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 http://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>ringmq</groupId>
+  <artifactId>jms-tests</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <!-- The current 5.x client. The other profiles override these. -->
+  <properties>
+    <!-- The client with the codecs of every older wire version. -->
+    <activemq.artifact>activemq-openwire-legacy</activemq.artifact>
+    <activemq.version>5.19.2</activemq.version>
+    <spring.version>5.3.39</spring.version>
+    <slf4j.version>2.0.17</slf4j.version>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>${activemq.artifact}</artifactId>
+      <version>${activemq.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-pool</artifactId>
+      <version>${activemq.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-jms</artifactId>
+      <version>${spring.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-context</artifactId>
+      <version>${spring.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>${slf4j.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>${slf4j.version}</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <profile>
+      <id>client-5.19</id>
+    </profile>
+    <profile>
+      <id>client-6.2</id>
+      <properties>
+        <activemq.version>6.2.10</activemq.version>
+        <spring.version>6.2.19</spring.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>client-5.12</id>
+      <properties>
+        <activemq.version>5.12.3</activemq.version>
+        <spring.version>4.3.30.RELEASE</spring.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>client-5.7</id>
+      <properties>
+        <activemq.artifact>activemq-core</activemq.artifact>
+        <activemq.version>5.7.0</activemq.version>
+        <spring.version>3.2.18.RELEASE</spring.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>broker</id>
+      <properties>
+        <activemq.version>5.19.1</activemq.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-broker</artifactId>
+          <version>${activemq.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-kahadb-store</artifactId>
+          <version>${activemq.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-spring</artifactId>
+          <version>${activemq.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
