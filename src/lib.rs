@@ -3,4 +3,5 @@
 pub mod config;
 pub mod message;
 pub mod protocol;
+pub mod runtime;
 pub mod store;
