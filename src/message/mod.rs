@@ -10,6 +10,7 @@ mod id;
 mod java_str;
 mod pattern_map;
 pub mod schema;
+mod selector;
 mod value;
 pub mod wire;
 
@@ -19,5 +20,6 @@ pub use encoded::{BodyKind, Field, Message};
 pub use id::{MessageId, ProducerId};
 pub use java_str::JavaStr;
 pub use pattern_map::PatternMap;
+pub use selector::{Selector, SelectorError};
 pub use value::{MapBuilder, MapEntries, Value};
 pub use wire::WireError;
