@@ -1,0 +1,183 @@
+//! The directory's chores, one at a time: spare segments, index files and reclaimed segments.
+//!
+//! A spare already has the name under which it will be written. The spares are also the reserve of
+//! a full disk: when one cannot be replaced, producers are held back, and acks and compaction go on
+//! in what is left.
+
+use std::collections::VecDeque;
+use std::io;
+
+use bytes::Bytes;
+
+use super::disk::{Disk, FileName, Operation, Outcome};
+use super::error::{Action, is_disk_full};
+use super::segments::{Segments, Slot};
+use super::{CHORE_TOKEN, LogMark, StoreError};
+
+const SPARES_MIN: u64 = 2;
+const SPARES_MAX: u64 = 3;
+const RETRY_MS: u64 = 500;
+
+#[derive(Clone, Copy)]
+enum Chore {
+    Prepare,
+    Grow {
+        slot: Slot,
+        length: u64,
+    },
+    Recycle(Slot),
+    Discard(Slot),
+    SaveIndex(Slot),
+    /// Removes what a chore left half done.
+    CleanUp(Option<Slot>),
+}
+
+/// What the log tells the chores each turn.
+pub(super) struct Needs {
+    pub current_segment: u64,
+    pub synced: LogMark,
+    /// The segment of the next write, and where that write ends.
+    pub next_write: Option<(Slot, u64)>,
+    /// Whether to do only what the next write waits for.
+    pub is_lean: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Files {
+    pub segment_bytes: u64,
+    /// The highest segment number whose file exists durably.
+    pub ready_through: u64,
+    /// Spares made from old segments, whose blocks have been written before.
+    pub recycled: Vec<u64>,
+    pub is_full: bool,
+    /// Index files to save and segments to give up, each once its batch is synced.
+    pub unsaved: VecDeque<(LogMark, Slot, Bytes)>,
+    pub reclaimed: VecDeque<(LogMark, Slot)>,
+    chore: Option<Chore>,
+    steps: VecDeque<Operation>,
+    in_flight: Option<Action>,
+    was_refused: bool,
+    retry_at_ms: u64,
+}
+
+impl Files {
+    pub fn new(segment_bytes: u64, ready_through: u64) -> Self {
+        Self { segment_bytes, ready_through, ..Self::default() }
+    }
+
+    pub fn spares(&self, current_segment: u64) -> u64 {
+        self.ready_through.saturating_sub(current_segment)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.chore.is_none()
+    }
+
+    /// Starts the next step, and returns when a full disk is to be tried again.
+    pub fn turn(&mut self, now_ms: u64, disk: &mut dyn Disk, segments: &Segments, needs: &Needs) -> Option<u64> {
+        if std::mem::take(&mut self.was_refused) {
+            self.retry_at_ms = now_ms + RETRY_MS;
+        }
+        if self.chore.is_none() {
+            self.chore = self.plan(now_ms >= self.retry_at_ms, segments, needs);
+        }
+        if self.in_flight.is_none()
+            && let Some(step) = self.steps.pop_front()
+        {
+            self.in_flight = Some(Action::of(&step));
+            disk.submit(CHORE_TOKEN, step);
+        }
+        (self.is_full && self.is_idle() && self.retry_at_ms > now_ms).then_some(self.retry_at_ms)
+    }
+
+    fn plan(&mut self, may_allocate: bool, segments: &Segments, needs: &Needs) -> Option<Chore> {
+        let spares = self.spares(needs.current_segment);
+        let spare = FileName::Segment(self.ready_through + 1);
+        let is_due = |&mut (mark, slot): &mut (LogMark, Slot)| mark <= needs.synced && segments[slot].operations == 0;
+        if let Some((_, slot)) = self.reclaimed.pop_front_if(is_due) {
+            let segment = &segments[slot];
+            self.steps.push_back(Operation::Remove(FileName::Index(segment.number)));
+            let spares_wanted = if self.is_full { SPARES_MIN } else { SPARES_MAX };
+            if spares < spares_wanted && segment.file_bytes == self.segment_bytes {
+                self.steps.extend([Operation::Rename { from: segment.file(), to: spare }, Operation::SyncDirectory]);
+                return Some(Chore::Recycle(slot));
+            }
+            self.steps.push_back(Operation::Remove(segment.file()));
+            return Some(Chore::Discard(slot));
+        }
+        let mut needs_spare = !needs.is_lean && spares < SPARES_MIN;
+        if let Some((slot, length)) = needs.next_write {
+            if segments[slot].number > self.ready_through {
+                needs_spare = true;
+            } else if may_allocate && length > segments[slot].file_bytes {
+                self.steps.push_back(Operation::Allocate { file: segments[slot].file(), length });
+                return Some(Chore::Grow { slot, length });
+            }
+        }
+        // A saved index lets its segment be reclaimed, so it must not starve behind new spares.
+        let is_pressed = may_allocate && needs_spare && (spares == 0 || self.unsaved.len() < 2);
+        if !is_pressed && let Some((_, slot, content)) = self.unsaved.pop_front_if(|(mark, ..)| *mark <= needs.synced) {
+            self.steps.push_back(Operation::Save { file: FileName::Index(segments[slot].number), content });
+            return Some(Chore::SaveIndex(slot));
+        }
+        (may_allocate && needs_spare).then(|| {
+            let allocate = Operation::Allocate { file: spare, length: self.segment_bytes };
+            self.steps.extend([allocate, Operation::Sync(spare), Operation::SyncDirectory]);
+            Chore::Prepare
+        })
+    }
+
+    pub fn handle_completion(
+        &mut self,
+        result: io::Result<Outcome>,
+        segments: &mut Segments,
+        current_segment: u64,
+    ) -> Result<(), StoreError> {
+        let (action, chore) = self.in_flight.take().zip(self.chore).expect("a chore is under way");
+        match (result, chore) {
+            (Ok(_), _) if self.steps.is_empty() => self.finish(chore, segments, current_segment),
+            (Ok(_), _) => {}
+            (Err(error), Chore::Prepare) if is_disk_full(&error) => {
+                (self.is_full, self.was_refused) = (true, true);
+                self.clean_up(FileName::Segment(self.ready_through + 1), None);
+            }
+            (Err(error), Chore::Grow { .. }) if is_disk_full(&error) => {
+                (self.is_full, self.was_refused, self.chore) = (true, true, None);
+            }
+            // An index file is only a cache.
+            (Err(error), Chore::SaveIndex(slot)) if is_disk_full(&error) => {
+                segments[slot].index_bytes = 0;
+                self.clean_up(FileName::Index(segments[slot].number), Some(slot));
+            }
+            (Err(error), _) => return Err(action.failed(&error)),
+        }
+        Ok(())
+    }
+
+    fn clean_up(&mut self, file: FileName, pinned: Option<Slot>) {
+        self.steps = VecDeque::from([Operation::Remove(file)]);
+        self.chore = Some(Chore::CleanUp(pinned));
+    }
+
+    fn finish(&mut self, chore: Chore, segments: &mut Segments, current_segment: u64) {
+        self.chore = None;
+        match chore {
+            Chore::Prepare => self.ready_through += 1,
+            Chore::Grow { slot, length } => segments[slot].file_bytes = length,
+            Chore::Recycle(slot) => {
+                segments.free(slot);
+                self.ready_through += 1;
+                self.recycled.retain(|&number| number >= current_segment);
+                self.recycled.push(self.ready_through);
+            }
+            Chore::Discard(slot) => {
+                segments.free(slot);
+                self.retry_at_ms = 0;
+                return;
+            }
+            Chore::SaveIndex(slot) | Chore::CleanUp(Some(slot)) => return segments.unpin(slot),
+            Chore::CleanUp(None) => return,
+        }
+        self.is_full &= self.spares(current_segment) < SPARES_MIN;
+    }
+}
