@@ -79,7 +79,7 @@ impl Files {
             self.retry_at_ms = now_ms + RETRY_MS;
         }
         if self.chore.is_none() {
-            self.chore = self.plan(now_ms >= self.retry_at_ms, segments, needs);
+            self.chore = self.plan(!self.is_full || now_ms >= self.retry_at_ms, segments, needs);
         }
         if self.in_flight.is_none()
             && let Some(step) = self.steps.pop_front()

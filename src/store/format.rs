@@ -14,6 +14,8 @@ pub const HEADER_BYTES: usize = 96;
 pub const TRAILER_BYTES: usize = 4;
 /// The `since` of a removal that is logged for the first time.
 pub const OWN_SEGMENT: u64 = 0;
+/// No sound log counts this far, so counting on from a lower number cannot overflow.
+const SEQ_END: Seq = 1 << 63;
 
 pub fn round_up_to_block(bytes: u64) -> u64 {
     bytes.next_multiple_of(BLOCK_BYTES as u64)
@@ -80,7 +82,7 @@ impl Header {
         };
         // With these bounds no sum of the fields overflows.
         let is_plausible = (header.bodies_bytes | header.heads_bytes) >> 36 == 0
-            && (header.number | header.next_seq) >> 63 == 0
+            && header.number.max(header.next_seq) < SEQ_END
             && header.epoch < u32::MAX;
         (is_plausible && header.segment == segment && header.offset == offset).then_some(header)
     }
@@ -256,7 +258,8 @@ impl<'a> Head<'a> {
             }
             DROP => {
                 let (list, first): (Seq, Seq) = (take(input)?, take(input)?);
-                Self::Drop { list, first, last: first.checked_add(take(input)?)?, since: take(input)? }
+                let last = first.checked_add(take(input)?).filter(|&last| last < SEQ_END)?;
+                Self::Drop { list, first, last, since: take(input)? }
             }
             DECLARE => {
                 let (list, length): (Seq, usize) = (take(input)?, take(input)?);
@@ -264,7 +267,7 @@ impl<'a> Head<'a> {
             }
             FORGET => Self::Forget { list: take(input)?, since: take(input)? },
             COUNT => Self::Count { list: take(input)?, seq: take(input)?, redeliveries: take(input)? },
-            MARK => Self::Mark { list: take(input)?, below: take::<Seq>(input).filter(|below| below >> 63 == 0)? },
+            MARK => Self::Mark { list: take(input)?, below: take(input).filter(|&below| below < SEQ_END)? },
             SEEN => Self::Seen { producer: input.try_get_u64_le().ok()?, ranges: take_pairs(input, numbers)? },
             PART => {
                 let (seq, unit) = (take(input)?, take_unit(input)?);

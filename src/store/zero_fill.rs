@@ -39,10 +39,11 @@ impl ZeroFill {
 
     /// Fills a stretch of the current segment, far enough ahead that no small batch will meet it.
     pub fn turn(&mut self, disk: &mut dyn Disk, segments: &mut Segments, slot: Slot) {
-        if self.small_batches < SMALL_BATCHES_MIN || !self.is_idle() {
+        let segment = &mut segments[slot];
+        // Until its first batch is synced a segment may hold an old torn one, which zeros could mend.
+        if self.small_batches < SMALL_BATCHES_MIN || !self.is_idle() || segment.synced_length == 0 {
             return;
         }
-        let segment = &mut segments[slot];
         let stride = round_up_to_block(segment.file_bytes / 32).min(1 << 20);
         let filled = if self.filled.0 == segment.number { self.filled.1 } else { 0 };
         let start = filled.max(segment.length + round_up_to_block(stride / 4));
