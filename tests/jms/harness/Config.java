@@ -52,7 +52,7 @@ public record Config(String attributes, String body, String connectorOptions) {
                        xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd
                                            http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
                 <bean class="org.springframework.beans.factory.config.PropertyPlaceholderConfigurer"/>
-                <broker xmlns="http://activemq.apache.org/schema/core" brokerName="localhost" useJmx="false"
+                <broker xmlns="http://activemq.apache.org/schema/core" brokerName="localhost"
                         dataDirectory="${activemq.data}" %s>
                 %s
                 <persistenceAdapter><kahaDB directory="${activemq.data}/kahadb"/></persistenceAdapter>
@@ -62,7 +62,7 @@ public record Config(String attributes, String body, String connectorOptions) {
                 </beans>
                 """
                 .formatted(
-                        attributes,
+                        attributes.contains("useJmx") ? attributes : attributes + " useJmx=\"false\"",
                         body,
                         body.contains("<systemUsage") ? "" : LIMITS,
                         url,

@@ -24,9 +24,14 @@ import javax.jms.QueueBrowser;
 import javax.jms.Session;
 import javax.jms.TemporaryQueue;
 import javax.jms.TextMessage;
+import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQMessage;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.ActiveMQTopic;
+import org.apache.activemq.command.ConsumerId;
+import org.apache.activemq.command.ConsumerInfo;
+import org.apache.activemq.command.SessionId;
 
 /** The vocabulary of a scenario: sending, receiving and reading counters. Each scenario gets a fresh instance. */
 public abstract class Steps extends Fixture {
@@ -160,9 +165,25 @@ public abstract class Steps extends Fixture {
         return message;
     }
 
+    /** Sends the bare command that subscribes, to get the broker's verdict on a selector and not the client's. */
+    protected static void subscribeUnchecked(Session session, ActiveMQDestination from, String selector)
+            throws JMSException {
+        ActiveMQConnection connection = connectionOf(session);
+        SessionId implicitSession = new SessionId(connection.getConnectionInfo().getConnectionId(), -1);
+        ConsumerInfo info = new ConsumerInfo(new ConsumerId(implicitSession, Integer.MAX_VALUE));
+        info.setDestination(from);
+        info.setSelector(selector);
+        connection.syncSendPacket(info);
+    }
+
     /** A consumer of the dead letters whose "owner" property is the scenario's id. */
     protected MessageConsumer deadLetters() throws JMSException {
         return consumer(DLQ, "owner = '" + id + "'");
+    }
+
+    /** The command or message that an advisory is about. */
+    protected static Object subject(Message advisory) {
+        return ((ActiveMQMessage) advisory).getDataStructure();
     }
 
     /** The redelivered flag and the delivery count, as "true 2". */

@@ -1,11 +1,13 @@
 package scenarios.beyond;
 
 import static harness.Checks.eq;
+import static harness.Checks.fails;
 import static harness.Support.numbers;
 
 import harness.Scenario;
 import harness.Steps;
 import java.util.List;
+import javax.jms.InvalidSelectorException;
 import javax.jms.MessageConsumer;
 
 /** Every consumer gets what it matches. Each comment says what ActiveMQ does instead. */
@@ -43,5 +45,14 @@ class Matching extends Steps {
         for (String city : List.of("Beijing", "Shanghai"))
             message(city).with("city", city).to(queue());
         eq("matches", List.of("Shanghai"), texts(browse(queue(), "NOT city LIKE 'B%'")));
+    }
+
+    // ActiveMQ accepts it. A broker that does not evaluate XPath must say so, and not match nothing in silence.
+    @Scenario
+    void xpath_selector_is_refused_by_name() throws Exception {
+        String why = fails(
+                        InvalidSelectorException.class, () -> subscribeUnchecked(session(), queue(), "XPATH '//order'"))
+                .getMessage();
+        eq("XPath named in " + why, true, why.toLowerCase().contains("xpath"));
     }
 }

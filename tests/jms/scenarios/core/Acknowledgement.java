@@ -5,6 +5,7 @@ import static harness.Checks.eq;
 import static harness.Support.numbers;
 import static harness.Support.sleep;
 
+import harness.Needs;
 import harness.Scenario;
 import harness.Steps;
 import java.util.List;
@@ -33,6 +34,7 @@ class Acknowledgement extends Steps {
     }
 
     @Scenario
+    @Needs(client = "5.12", because = "older ones close a connection without saying what they delivered")
     void unacknowledged_messages_return_as_redelivered() throws Exception {
         send(queue(), "read", "unread");
         Session session = session(CLIENT);
@@ -98,5 +100,28 @@ class Acknowledgement extends Steps {
         expect(session.createConsumer(queue()), numbers(50)).get(49).acknowledge();
         disconnect(session);
         expect(queue());
+    }
+
+    @Scenario
+    void delivery_count_rises_with_each_consumer_that_saw_the_message() throws Exception {
+        send(queue(), "seen", "only prefetched");
+        for (String expected : List.of("false 1", "true 2", "true 3")) {
+            Session session = session(CLIENT);
+            eq("delivery", expected, delivery(take(session.createConsumer(queue()))));
+            session.close();
+            disconnect(session);
+        }
+        List<Message> got = expect(queue(), "seen", "only prefetched");
+        eq("deliveries", List.of("true 4", "false 1"), List.of(delivery(got.get(0)), delivery(got.get(1))));
+    }
+
+    @Scenario
+    void delivery_count_rises_with_each_consumer_that_died() throws Exception {
+        send(queue(), "fatal");
+        for (String expected : List.of("false 1", "true 2", "true 3")) {
+            Session session = session(CLIENT);
+            eq("delivery", expected, delivery(take(session.createConsumer(queue()))));
+            die(session);
+        }
     }
 }

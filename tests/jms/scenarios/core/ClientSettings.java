@@ -17,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
+import java.util.stream.IntStream;
 import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
@@ -25,6 +26,7 @@ import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.ActiveMQMessageProducer;
 import org.apache.activemq.AsyncCallback;
+import org.apache.activemq.openwire.OpenWireFormatFactory;
 
 /** Options of the client: prefetch, wire formats and asynchronous sends. */
 class ClientSettings extends Steps {
@@ -72,8 +74,9 @@ class ClientSettings extends Steps {
 
     @Scenario
     void older_wire_versions() throws Exception {
-        allHearEachOther(List.of(1, 2, 3, 5, 6, 8, 9, 10, 11, 12).stream()
-                .map(v -> "wireFormat.version=" + v)
+        int newest = new OpenWireFormatFactory().getVersion();
+        allHearEachOther(IntStream.rangeClosed(1, newest)
+                .mapToObj(version -> "wireFormat.version=" + version)
                 .toList());
     }
 

@@ -4,11 +4,14 @@ import static harness.Checks.eq;
 import static harness.Checks.fails;
 import static harness.Support.bytes;
 import static harness.Support.randomBytes;
+import static harness.Support.unchecked;
 
 import harness.Draft;
 import harness.Scenario;
 import harness.Steps;
 import java.io.Serializable;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Enumeration;
@@ -26,6 +29,8 @@ import javax.jms.MessageEOFException;
 import javax.jms.ObjectMessage;
 import javax.jms.Session;
 import javax.jms.StreamMessage;
+import org.apache.activemq.ActiveMQSession;
+import org.apache.activemq.BlobMessage;
 import org.apache.activemq.command.ActiveMQMessage;
 
 /** What a message carries arrives as it was sent. */
@@ -107,7 +112,11 @@ class MessageContent extends Steps {
     }
 
     private Message roundTrip(Maker maker) throws Exception {
-        Session from = session(), to = session();
+        return roundTrip("", maker);
+    }
+
+    private Message roundTrip(String senderOptions, Maker maker) throws Exception {
+        Session from = session(AUTO, senderOptions), to = session();
         from.createProducer(queue()).send(maker.make(from));
         Message got = take(to.createConsumer(queue()));
         disconnect(to);
@@ -200,5 +209,51 @@ class MessageContent extends Steps {
         Message got = take(consumer(queue()));
         eq("compressed", true, ((ActiveMQMessage) got).isCompressed());
         eq("text", text, text(got));
+    }
+
+    @Scenario
+    void every_body_type_can_be_compressed() throws Exception {
+        String text = "压缩 ".repeat(5000);
+        byte[] raw = text.getBytes(StandardCharsets.UTF_8);
+        eq("text", text, text(compressed(session -> session.createTextMessage(text))));
+        eq("object", text, ((ObjectMessage) compressed(session -> session.createObjectMessage(text))).getObject());
+        eq("bytes", raw, bytes(compressed(session -> {
+            BytesMessage message = session.createBytesMessage();
+            message.writeBytes(raw);
+            return message;
+        })));
+        MapMessage map = (MapMessage) compressed(session -> {
+            MapMessage message = session.createMapMessage();
+            message.setString("key", text);
+            return message;
+        });
+        eq("map entry", text, map.getString("key"));
+        StreamMessage stream = (StreamMessage) compressed(session -> {
+            StreamMessage message = session.createStreamMessage();
+            message.writeString(text);
+            return message;
+        });
+        eq("stream item", text, stream.readString());
+    }
+
+    private Message compressed(Maker maker) throws Exception {
+        Message got = roundTrip("jms.useCompression=true", maker);
+        eq("compressed", true, ((ActiveMQMessage) got).isCompressed());
+        return got;
+    }
+
+    @Scenario
+    void blob_message_carries_its_address() throws Exception {
+        String address = "file:/blobs/report.pdf";
+        BlobMessage got = (BlobMessage) roundTrip(session -> {
+            BlobMessage blob = ((ActiveMQSession) session).createBlobMessage(unchecked(URI.create(address)::toURL));
+            blob.setMimeType("application/pdf");
+            blob.setIntProperty("pages", 12);
+            return blob;
+        });
+        eq(
+                "address, type and property",
+                List.of(address, "application/pdf", 12),
+                Arrays.asList(got.getURL().toString(), got.getMimeType(), got.getObjectProperty("pages")));
     }
 }

@@ -4,6 +4,7 @@ import static harness.Checks.eq;
 import static harness.Checks.settles;
 import static harness.Support.numbers;
 
+import harness.Needs;
 import harness.Scenario;
 import harness.Steps;
 import java.util.List;
@@ -61,11 +62,38 @@ class Transactions extends Steps {
     }
 
     @Scenario
+    @Needs(client = "5.12", because = "older ones close a connection without saying what they delivered")
     void transacted_listener_that_never_commits_consumes_nothing() throws Exception {
         send(queue(), numbers(10));
         Session session = session(TX);
         settles(numbers(10), listen(session.createConsumer(queue())));
         disconnect(session);
         for (Message again : expect(queue(), numbers(10))) eq("delivery", "true 2", delivery(again));
+    }
+
+    @Scenario
+    void transaction_takes_more_than_the_prefetch() throws Exception {
+        for (int prefetch : new int[] {0, 1, 10}) {
+            send(queue("%.in"), numbers(100));
+            Session session = session(TX, "jms.prefetchPolicy.all=" + prefetch);
+            send(session, queue("%.out"), texts(take(session.createConsumer(queue("%.in")), 100)));
+            session.commit();
+            disconnect(session);
+            expect(queue("%.out"), numbers(100));
+            eq("left at prefetch " + prefetch, List.of(), browse(queue("%.in")));
+        }
+    }
+
+    @Scenario
+    void transaction_larger_than_the_prefetch_rolls_back_whole() throws Exception {
+        send(queue(), numbers(50));
+        Session session = session(TX, NO_DELAY + "&jms.prefetchPolicy.all=5");
+        MessageConsumer consumer = session.createConsumer(queue());
+        take(consumer, 50);
+        session.rollback();
+        for (Message again : expect(consumer, numbers(50))) eq("delivery", "true 2", delivery(again));
+        session.commit();
+        disconnect(session);
+        expect(queue());
     }
 }

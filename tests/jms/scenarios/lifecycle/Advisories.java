@@ -7,16 +7,21 @@ import static harness.Support.unchecked;
 import harness.Config;
 import harness.Scenario;
 import harness.Steps;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import javax.jms.Destination;
+import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.Session;
+import javax.jms.TemporaryTopic;
 import org.apache.activemq.advisory.DestinationSource;
-import org.apache.activemq.command.ActiveMQMessage;
 import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.ConsumerInfo;
 import org.apache.activemq.command.DestinationInfo;
+import org.apache.activemq.command.ProducerInfo;
 
 /** The advisory topics. */
 class Advisories extends Steps {
@@ -49,12 +54,7 @@ class Advisories extends Steps {
     void advisories_announce_a_queue_coming_and_going() throws Exception {
         MessageConsumer advisories = consumer(topic("ActiveMQ.Advisory.Queue"));
         consumer(queue("gc.%")).close();
-        for (boolean added : new boolean[] {true, false}) {
-            DestinationInfo info;
-            do info = (DestinationInfo) subject(take(advisories));
-            while (!info.getDestination().equals(queue("gc.%")));
-            eq("an addition", added, info.isAddOperation());
-        }
+        expectAddedThenRemoved(advisories, queue("gc.%"));
     }
 
     @Scenario
@@ -111,13 +111,43 @@ class Advisories extends Steps {
         expect(advisories, "unheard");
     }
 
-    private static Object subject(Message advisory) {
-        return ((ActiveMQMessage) advisory).getDataStructure();
-    }
-
     private static List<String> counts(List<Message> advisories, String property) {
         return advisories.stream()
                 .map(m -> subject(m).getClass().getSimpleName() + " " + unchecked(() -> m.getObjectProperty(property)))
                 .toList();
+    }
+
+    @Scenario
+    void late_subscriber_is_told_of_existing_consumers_and_producers() throws Exception {
+        Session session = session();
+        session.createConsumer(topic());
+        session.createProducer(topic());
+        List<Message> consumers = drain(consumer(topic("ActiveMQ.Advisory.Consumer.Topic.%")), 1);
+        List<Message> producers = drain(consumer(topic("ActiveMQ.Advisory.Producer.Topic.%")), 1);
+        eq("advisories", List.of(1, 1), List.of(consumers.size(), producers.size()));
+        eq("consumer's destination", topic(), ((ConsumerInfo) subject(consumers.get(0))).getDestination());
+        eq("producer's destination", topic(), ((ProducerInfo) subject(producers.get(0))).getDestination());
+        eq(
+                "type and origin",
+                List.of("Advisory", "localhost"),
+                Arrays.asList(consumers.get(0).getJMSType(), consumers.get(0).getStringProperty("originBrokerName")));
+    }
+
+    @Scenario
+    void advisories_announce_a_temporary_topic_coming_and_going() throws Exception {
+        MessageConsumer advisories = consumer(topic("ActiveMQ.Advisory.TempTopic"));
+        TemporaryTopic temporary = session().createTemporaryTopic();
+        temporary.delete();
+        expectAddedThenRemoved(advisories, temporary);
+    }
+
+    private static void expectAddedThenRemoved(MessageConsumer advisories, Destination destination)
+            throws JMSException {
+        for (boolean added : new boolean[] {true, false}) {
+            DestinationInfo info;
+            do info = (DestinationInfo) subject(take(advisories));
+            while (!info.getDestination().equals(destination));
+            eq("an addition", added, info.isAddOperation());
+        }
     }
 }

@@ -4,6 +4,7 @@ import static harness.Checks.EARLY;
 import static harness.Checks.LATE;
 import static harness.Checks.between;
 import static harness.Checks.eq;
+import static harness.Checks.fails;
 import static harness.Stop.SIGKILL;
 import static harness.Support.now;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULED_CRON;
@@ -15,6 +16,7 @@ import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION_BROWSE;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION_END_TIME;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION_REMOVE;
+import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION_REMOVEALL;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_ACTION_START_TIME;
 import static org.apache.activemq.ScheduledMessage.AMQ_SCHEDULER_MANAGEMENT_DESTINATION;
 
@@ -145,5 +147,42 @@ class Scheduler extends Steps {
         restart();
         expect(queue(), "soon", "later");
         between("time to the later one", 8000 - EARLY, Long.MAX_VALUE, now() - start);
+    }
+
+    @Scenario(alone = true)
+    void remove_all_cancels_the_jobs_in_a_window_or_every_job() throws Exception {
+        long start = now();
+        for (long minutes : new long[] {10, 20, 30})
+            message("" + minutes).delay(minutes * 60_000).with("owner", id).to(queue());
+        manage(AMQ_SCHEDULER_ACTION_REMOVEALL)
+                .with(AMQ_SCHEDULER_ACTION_START_TIME, "" + (start + 15 * 60_000))
+                .with(AMQ_SCHEDULER_ACTION_END_TIME, "" + (start + 25 * 60_000))
+                .to(topic(AMQ_SCHEDULER_MANAGEMENT_DESTINATION));
+        expectAnyOrder(jobs(0, Long.MAX_VALUE), "10", "30");
+        manage(AMQ_SCHEDULER_ACTION_REMOVEALL).to(topic(AMQ_SCHEDULER_MANAGEMENT_DESTINATION));
+        expect(jobs(0, Long.MAX_VALUE));
+    }
+
+    @Scenario
+    void bad_cron_entry_fails_the_send() throws Exception {
+        refused(message("bad").with(AMQ_SCHEDULED_CRON, "every day"), "every day");
+    }
+
+    @Scenario
+    void delay_that_is_no_number_fails_the_send() throws Exception {
+        refused(message("bad").with(AMQ_SCHEDULED_DELAY, "soon"), "soon");
+    }
+
+    @Scenario
+    void repeat_above_the_limit_fails_the_send() throws Exception {
+        refused(message("bad").with(AMQ_SCHEDULED_PERIOD, 100L).with(AMQ_SCHEDULED_REPEAT, 1001), "repeat");
+    }
+
+    private void refused(Draft bad, String cause) throws JMSException {
+        // ActiveMQ passes some of these on as unchecked exceptions.
+        String why = fails(Exception.class, () -> bad.to(queue())).getMessage();
+        eq(cause + " named in " + why, true, why.toLowerCase().contains(cause));
+        message("good").with(AMQ_SCHEDULED_DELAY, "100").to(queue());
+        expect(queue(), "good");
     }
 }

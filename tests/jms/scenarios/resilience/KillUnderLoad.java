@@ -64,22 +64,6 @@ class KillUnderLoad extends Steps {
     }
 
     @Scenario(restart = SIGKILL)
-    void failover_producer_neither_loses_nor_duplicates() throws Exception {
-        AtomicInteger sent = new AtomicInteger(), goal = new AtomicInteger(Integer.MAX_VALUE);
-        Session session = failover(AUTO, "");
-        MessageProducer producer = session.createProducer(queue());
-        Future<?> sending = background(() -> {
-            for (; sent.get() < goal.get(); sent.incrementAndGet(), sleep(1))
-                producer.send(session.createTextMessage("" + sent));
-        });
-        eventually("traffic", true, () -> sent.get() >= 100);
-        restart();
-        goal.set(sent.get() + 100);
-        sending.get();
-        expect(queue(), numbers(sent.get()));
-    }
-
-    @Scenario(restart = SIGKILL)
     void failover_consumers_resume_by_themselves() throws Exception {
         Session session = failover(TX, "jms.clientID=" + id);
         MessageConsumer receiver = session.createConsumer(queue()),

@@ -95,4 +95,50 @@ class DurableSubscribers extends Steps {
         expect(picky, "theirs");
         expect(plain, "mine", "theirs");
     }
+
+    @Scenario
+    void durable_no_local_skips_its_own_connection() throws Exception {
+        Session session = identified(AUTO);
+        MessageConsumer subscriber = session.createDurableSubscriber(topic(), "s", null, true);
+        send(session, topic(), "mine");
+        send(topic(), "theirs");
+        expect(subscriber, "theirs");
+        subscriber.close();
+        send(topic(), "theirs, while away");
+        expect(session.createDurableSubscriber(topic(), "s", null, true), "theirs, while away");
+    }
+
+    @Scenario
+    void durable_no_local_change_starts_afresh() throws Exception {
+        Session session = identified(AUTO);
+        session.createDurableSubscriber(topic(), "s", null, true).close();
+        send(topic(), "backlog");
+        MessageConsumer changed = session.createDurableSubscriber(topic(), "s", null, false);
+        send(session, topic(), "mine");
+        expect(changed, "mine");
+    }
+
+    @Scenario
+    void durable_destination_change_starts_afresh() throws Exception {
+        Session session = identified(AUTO);
+        session.createDurableSubscriber(topic("%.old"), "s").close();
+        send(topic("%.old"), "backlog");
+        MessageConsumer moved = session.createDurableSubscriber(topic("%.new"), "s");
+        send(topic("%.old"), "old");
+        send(topic("%.new"), "new");
+        expect(moved, "new");
+        moved.close();
+        expect(session.createDurableSubscriber(topic("%.old"), "s"));
+    }
+
+    @Scenario(restart = SIGKILL)
+    void unsubscribe_survives_a_kill() throws Exception {
+        Session session = identified(AUTO);
+        session.createDurableSubscriber(topic(), "s").close();
+        send(topic(), "before");
+        session.unsubscribe("s");
+        restart();
+        send(topic(), "after");
+        expect(identified(AUTO).createDurableSubscriber(topic(), "s"));
+    }
 }

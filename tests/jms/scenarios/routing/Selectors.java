@@ -129,4 +129,19 @@ class Selectors extends Steps {
         expect(consumer(queue(), "lane = 2"), "2", "5", "8");
         expect(queue(), "0", "3", "6");
     }
+
+    @Scenario
+    void selector_regex_and_inlist_functions() throws Exception {
+        selects(Map.of(
+                "REGEX('^O.*n$', city)",
+                "b",
+                "REGEX('[0-9]+%', city)",
+                "c",
+                "qty > 1 AND REGEX('o', city)",
+                "bc",
+                "city IS NOT NULL AND INLIST(MAKELIST('北京', '100% town'), city)",
+                "ac",
+                "city IS NOT NULL AND INLIST(SPLIT(city, ' '), 'town')",
+                "c"));
+    }
 }
