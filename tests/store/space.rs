@@ -1,5 +1,8 @@
 //! Disk and memory use.
 
+use std::io;
+
+use ringmq::store::disk::{Completion, Disk, FileName, Operation, Outcome, Token};
 use ringmq::store::{Origin, Put, StoreEvent, StoreOptions};
 
 use crate::rig::{PERSISTENT, Rig, SEGMENT_BYTES, TRANSIENT, options};
@@ -180,4 +183,35 @@ fn a_backlog_of_writes_is_congestion_until_it_is_synced() {
     assert!(!rig.store.is_congested());
     rig.restart().unwrap();
     rig.assert_bodies(rig.list("q"), 2 << 20);
+}
+
+/// A disk that sits on what it is given.
+struct Stalled(Vec<(Token, Operation)>);
+
+impl Disk for Stalled {
+    fn perform(&mut self, operation: Operation) -> io::Result<Outcome> {
+        panic!("a running store blocks on {operation:?}")
+    }
+
+    fn submit(&mut self, token: Token, operation: Operation) {
+        self.0.push((token, operation));
+    }
+}
+
+#[test]
+fn a_segment_outlasts_a_slow_read_of_it() {
+    let (mut rig, list) = Rig::with_list(options());
+    let seqs = rig.fill(&[list], 400, 1000, PERSISTENT);
+    rig.settle();
+    rig.store.load(list, &seqs[..1]);
+    let mut stalled = Stalled(Vec::new());
+    rig.store.turn(rig.now_ms, &mut stalled);
+    rig.store.remove(list, &seqs[1..].iter().copied().filter(|&seq| seq < 55 || seq % 10 != 0).collect::<Vec<_>>());
+    rig.settle();
+
+    let (token, read) = stalled.0.pop().unwrap();
+    rig.store.handle_completion(Completion { token, result: rig.disk.perform(read) });
+    assert!(rig.store.message(seqs[0]).is_some());
+    rig.settle();
+    assert!(rig.disk.files().all(|(name, _)| name != FileName::Segment(1)));
 }

@@ -7,10 +7,10 @@ use crate::rig::{PERSISTENT, Rig, TRANSIENT, options, restart_all};
 const UNIT: UnitId = UnitId { epoch: 1, core: 0, number: 1 };
 
 /// Two shards, each with an unsynced part that replaces its list's one message with two.
-fn shards_with_parts() -> ([Rig; 2], [PartId; 2]) {
-    let mut rigs = [0, 1].map(|_| Rig::with_list(options()).0);
+fn shards_with_parts(seed: u64) -> ([Rig; 2], [PartId; 2]) {
+    let mut rigs = [0, 1].map(|_| Rig::new(seed, options()));
     let parts = rigs.each_mut().map(|rig| {
-        let list = rig.list("q");
+        let list = rig.create("q");
         let old = rig.fill(&[list], 1, 10, PERSISTENT);
         rig.settle();
         let part = rig.store.begin_part(UNIT, ShardSet::all(2), 100);
@@ -42,7 +42,7 @@ fn churn(rig: &mut Rig) {
 
 #[test]
 fn entries_are_held_until_the_commit_and_a_note_follows() {
-    let ([mut rig, _], [part, _]) = shards_with_parts();
+    let ([mut rig, _], [part, _]) = shards_with_parts(1);
     let states = |rig: &Rig| rig.store.entries_from(rig.list("q"), 0).map(|entry| entry.state()).collect::<Vec<_>>();
     rig.settle();
     assert_eq!(states(&rig), [EntryState::Held; 4]);
@@ -54,7 +54,7 @@ fn entries_are_held_until_the_commit_and_a_note_follows() {
 
 #[test]
 fn a_unit_that_lacks_a_part_stays_aborted() {
-    let (mut rigs, _) = shards_with_parts();
+    let (mut rigs, _) = shards_with_parts(1);
     rigs[0].sync();
     for _ in 0..3 {
         assert_eq!(lengths_after_crash(&mut rigs), [1, 1]);
@@ -64,22 +64,27 @@ fn a_unit_that_lacks_a_part_stays_aborted() {
 
 #[test]
 fn a_unit_stays_committed_when_one_shard_runs_on_and_the_other_dies_in_recovery() {
-    let (mut rigs, _) = shards_with_parts();
-    let scans = rigs.each_mut().map(|rig| {
-        rig.sync();
-        rig.disk.cut_power();
-        Recovery::scan(&mut rig.disk, rig.options).unwrap()
-    });
-    let reports = scans.each_ref().map(Recovery::report);
-    let [first, _] = scans;
-    rigs[0].store = first.finish(&mut rigs[0].disk, &reports).unwrap();
-    churn(&mut rigs[0]);
-    assert_eq!(lengths_after_crash(&mut rigs), [2, 2]);
+    for seed in 0..10 {
+        let (mut rigs, _) = shards_with_parts(seed);
+        rigs[0].sync();
+        // The second part is written but not synced when the process is killed.
+        rigs[1].disk.fail_sync_after(0);
+        rigs[1].settle();
+        let scans = rigs.each_mut().map(|rig| {
+            rig.disk.kill();
+            Recovery::scan(&mut rig.disk, rig.options).unwrap()
+        });
+        let reports = scans.each_ref().map(Recovery::report);
+        let [first, _] = scans;
+        rigs[0].store = first.finish(&mut rigs[0].disk, &reports).unwrap();
+        churn(&mut rigs[0]);
+        assert_eq!(lengths_after_crash(&mut rigs), [2, 2], "seed {seed}");
+    }
 }
 
 #[test]
 fn a_part_outlives_compaction_until_it_is_released() {
-    let (mut rigs, parts) = shards_with_parts();
+    let (mut rigs, parts) = shards_with_parts(1);
     rigs.iter_mut().for_each(Rig::sync);
     rigs[0].store.commit_part(parts[0]);
     churn(&mut rigs[0]);

@@ -333,3 +333,6 @@ fn take_pairs<'a>(input: &mut &[u8], numbers: &'a mut Vec<u64>) -> Option<&'a [[
     let (pairs, rest) = take_numbers(input, numbers)?.as_chunks();
     rest.is_empty().then_some(pairs)
 }
+
+#[cfg(test)]
+mod tests;
