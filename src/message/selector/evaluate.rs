@@ -125,7 +125,8 @@ impl<'a> Evaluation<'a> {
         match source {
             PatternSource::Literal(pattern) => Some(Some(Cow::Borrowed(pattern))),
             PatternSource::Computed(text) => {
-                self.evaluate(text).printed().map(|text| Pattern::new(&text).map(Cow::Owned)).transpose().ok()
+                let text = self.evaluate(text);
+                text.printed().map(|text| Pattern::new(&text, &mut self.budget).map(Cow::Owned)).transpose().ok()
             }
         }
     }

@@ -13,18 +13,20 @@ pub const REGEX_COUNT_MAX: usize = 100;
 pub const REGEX_TEXT_BYTES_MAX: usize = 8 * 1024;
 pub const REGEX_COMPILED_BYTES_MAX: usize = 512 * 1024;
 
+pub const FOLDED_CLASSES_MAX: usize = 32;
 const BUILT_BYTES_MAX: usize = 1024 * 1024;
 const SEARCHED_BYTES_MAX: usize = 64 * 1024 * 1024;
 
-/// What one evaluation may still spend on the operations whose cost could otherwise multiply.
+/// What one parse, or one evaluation, may still spend on the operations whose cost could otherwise multiply.
 pub struct Budget {
     built_bytes: usize,
     searched_bytes: usize,
+    folded_classes: usize,
 }
 
 impl Budget {
     pub fn new() -> Self {
-        Self { built_bytes: BUILT_BYTES_MAX, searched_bytes: SEARCHED_BYTES_MAX }
+        Self { built_bytes: BUILT_BYTES_MAX, searched_bytes: SEARCHED_BYTES_MAX, folded_classes: FOLDED_CLASSES_MAX }
     }
 
     /// Pays for a new string or list. Nested calls of `REPLACE` would grow one exponentially.
@@ -39,6 +41,11 @@ impl Budget {
     /// Pays for one of a series of searches. Each may read to the end, which makes the series quadratic.
     pub fn search(&mut self, bytes: usize) -> Option<()> {
         spend(&mut self.searched_bytes, bytes)
+    }
+
+    /// Pays for making character classes ignore case. One that spans Unicode takes milliseconds to compile.
+    pub fn fold(&mut self, classes: usize) -> Option<()> {
+        spend(&mut self.folded_classes, classes)
     }
 }
 

@@ -8,7 +8,7 @@ use super::error::{Fault, Place, Problem};
 use super::expression::{Call, Expression, PatternSource, Step, Term};
 use super::field::{Header, PropertyNames};
 use super::like::Like;
-use super::limits::{NESTING_MAX, REGEX_COUNT_MAX};
+use super::limits::{Budget, NESTING_MAX, REGEX_COUNT_MAX};
 use super::number::{Arithmetic, Number};
 use super::operand::Operand;
 use super::pattern::Pattern;
@@ -44,7 +44,13 @@ impl Precedence {
 }
 
 pub fn parse(text: &str) -> Result<(Expression, PropertyNames), Fault> {
-    let mut parser = Parser { tokens: Tokens::new(text)?, names: PropertyNames::default(), depth: 0, regex_count: 0 };
+    let mut parser = Parser {
+        tokens: Tokens::new(text)?,
+        names: PropertyNames::default(),
+        depth: 0,
+        regex_count: 0,
+        budget: Budget::new(),
+    };
     let place = parser.tokens.place;
     let root = parser.expression(Precedence::None)?;
     parser.tokens.expect(Token::End, "an operator or the end")?;
@@ -57,6 +63,7 @@ struct Parser<'a> {
     names: PropertyNames,
     depth: usize,
     regex_count: usize,
+    budget: Budget,
 }
 
 impl Parser<'_> {
@@ -237,7 +244,7 @@ impl Parser<'_> {
         self.regex_count += 1;
         match source.literal() {
             _ if self.regex_count > REGEX_COUNT_MAX => Err(Problem::TooManyRegexes),
-            Some(Operand::Text(text)) => Pattern::new(text).map(PatternSource::Literal),
+            Some(Operand::Text(text)) => Pattern::new(text, &mut self.budget).map(PatternSource::Literal),
             _ => Ok(PatternSource::Computed(source)),
         }
     }

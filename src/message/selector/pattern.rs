@@ -6,7 +6,7 @@ use std::str::Chars;
 use regex::{CaptureLocations, Regex, RegexBuilder};
 
 use super::error::Problem;
-use super::limits::{Budget, REGEX_COMPILED_BYTES_MAX, REGEX_TEXT_BYTES_MAX};
+use super::limits::{Budget, FOLDED_CLASSES_MAX, REGEX_COMPILED_BYTES_MAX, REGEX_TEXT_BYTES_MAX};
 
 /// The classes that Java writes as `\p{Alpha}` and keeps to ASCII.
 const POSIX_CLASSES: [&str; 13] = [
@@ -18,10 +18,13 @@ const POSIX_CLASSES: [&str; 13] = [
 pub struct Pattern(Regex);
 
 impl Pattern {
-    pub fn new(java: &str) -> Result<Self, Problem> {
+    pub fn new(java: &str, budget: &mut Budget) -> Result<Self, Problem> {
         if java.len() > REGEX_TEXT_BYTES_MAX {
             return Err(Problem::Regex(format!("it is over the limit of {REGEX_TEXT_BYTES_MAX} bytes")));
         }
+        budget.fold(folded_class_count(java)).ok_or_else(|| {
+            Problem::Regex(format!("a selector is limited to {FOLDED_CLASSES_MAX} character classes that ignore case"))
+        })?;
         let compiled = RegexBuilder::new(&translate(java))
             .crlf(true)
             .size_limit(REGEX_COMPILED_BYTES_MAX)
@@ -133,6 +136,15 @@ fn take_braced<'a>(chars: &mut Chars<'a>) -> Option<&'a str> {
     let (inside, after) = chars.as_str().strip_prefix('{')?.split_once('}')?;
     *chars = after.chars();
     Some(inside)
+}
+
+/// An upper bound, found without parsing, on the character classes that compiling makes ignore case.
+fn folded_class_count(java: &str) -> usize {
+    let ignores_case = |flags: &str| flags.trim_start_matches(['m', 's', 'u', 'x', 'R', 'U']).starts_with('i');
+    if !java.split('?').skip(1).any(ignores_case) {
+        return 0;
+    }
+    ["[", "\\p", "\\P", "&&", "--", "~~"].into_iter().map(|opening| java.matches(opening).count()).sum()
 }
 
 /// Rewrites the escapes that the two engines read differently. The rest of their syntax is shared.

@@ -51,6 +51,15 @@ fn regular_expressions_are_bounded_and_do_not_backtrack() {
 }
 
 #[test]
+fn classes_that_ignore_case_are_limited_across_a_selector() {
+    let selector = |flags, count| vec![format!("REGEX('(?{flags})[a-c][x-z]', s)"); count].join(" AND ");
+    assert!(matches(&selector("si", FOLDED_CLASSES_MAX / 2), &with_text("BY")));
+    assert!(refusal(&selector("si", FOLDED_CLASSES_MAX / 2 + 1)).contains("32 character classes"));
+    assert!(matches(&selector("s", FOLDED_CLASSES_MAX), &with_text("by")));
+    assert!(matches("REGEX(s, '') IS NULL", &with_text(&format!("(?i){}", r"\p{Any}".repeat(1000)))));
+}
+
+#[test]
 fn a_string_that_would_grow_past_the_budget_is_null() {
     let doubled = |count| format!("{}s{} IS NULL", "REPLACE(".repeat(count), ", '(a+)', '$1$1')".repeat(count));
     assert!(!matches(&doubled(8), &with_text("a")));
