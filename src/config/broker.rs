@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::declare::{choice, settings};
-use super::{Composite, Entry, GIB, Listener, MIB, MirroredQueues, Plugins, Policy, VirtualTopic};
+use super::{Composite, Entry, GIB, Listener, MIB, MirroredQueues, Plugins, Policy, VirtualTopic, check};
 use crate::message::Destination;
 
 /// The heap that ActiveMQ's start script gives it, of which its memory limits are shares.
@@ -14,19 +14,19 @@ pub(super) const STOCK_HEAP_BYTES: u64 = GIB;
 settings! {
     /// Everything that an operator can set. The default is the broker that runs with no file.
     pub struct Config {
-        broker_name: String = "localhost".into(),
+        broker_name: String = "localhost".into() => check::named,
         /// The store's own directory.
         data_directory: PathBuf = "data".into(),
         /// `None` keeps the count that the data was written with, or takes one shard per core.
-        shards: Option<usize> = None,
+        shards: Option<usize> = None => check::shard_count,
         /// When false, nothing outlives the process.
         persistent: bool = true,
         advisory_support: bool = true,
         /// Whether a send to a temporary destination that doesn't exist creates it.
         allow_temp_auto_creation_on_send: bool = false,
         /// Destinations that exist from the start.
-        startup_destinations: Vec<Destination> = Vec::new(),
-        listeners: Vec<Listener> = vec![Listener::default()],
+        startup_destinations: Vec<Destination> = Vec::new() => check::targets,
+        listeners: Vec<Listener> = vec![Listener::default()] => check::some,
         store: Store = Store::default(),
         limits: Limits = Limits::default(),
         scheduler: Scheduler = Scheduler::default(),
@@ -56,18 +56,18 @@ impl Config {
 settings! {
     pub struct Store {
         /// The size of one file of a shard's log.
-        segment_size_bytes: u64 = 32 * MIB,
+        segment_size_bytes: u64 = 32 * MIB => check::segment_size,
     }
 }
 
 settings! {
     /// Limits on the whole broker, over all its shards. Reaching one never discards a message.
     pub struct Limits {
-        memory_bytes: u64 = STOCK_HEAP_BYTES * 70 / 100,
+        memory_bytes: u64 = STOCK_HEAP_BYTES * 70 / 100 => check::limit,
         /// Disk for persistent messages. `None` leaves only the disk's own size.
-        store_bytes: Option<u64> = None,
+        store_bytes: Option<u64> = None => check::limit,
         /// Disk for non-persistent messages that don't fit in memory.
-        temp_bytes: Option<u64> = None,
+        temp_bytes: Option<u64> = None => check::limit,
         when_full: WhenFull = WhenFull::Wait,
     }
 }

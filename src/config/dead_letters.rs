@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use super::check;
 use super::declare::{choice, settings};
 use crate::message::Destination;
 
 settings! {
     pub struct DeadLetters {
-        strategy: DeadLetterStrategy = DeadLetterStrategy::Shared(Destination::queue("ActiveMQ.DLQ")),
+        strategy: DeadLetterStrategy = DeadLetterStrategy::Shared(Destination::queue("ActiveMQ.DLQ"))
+            => check::dead_letter_target,
         process_expired: bool = true,
         process_non_persistent: bool = false,
         /// The time to live of a dead letter. With `None` it never expires.

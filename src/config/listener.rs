@@ -4,16 +4,16 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 use std::{fmt, io, vec};
 
-use super::MIB;
 use super::declare::{choice, settings};
+use super::{MIB, check};
 
 settings! {
     /// An OpenWire port.
     pub struct Listener {
         name: String = "openwire".into(),
         address: Address = Address { host: "127.0.0.1".into(), port: 61616 },
-        max_connections: Option<u32> = None,
-        max_frame_size_bytes: u64 = 100 * MIB,
+        max_connections: Option<u32> = None => check::positive,
+        max_frame_size_bytes: u64 = 100 * MIB => check::limit,
         /// The broker's offer for how long a connection may be silent. `None` turns keep-alives off.
         max_inactivity: Option<Duration> = Some(Duration::from_secs(30)),
         max_inactivity_initial_delay: Duration = Duration::from_secs(10),

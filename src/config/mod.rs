@@ -1,23 +1,40 @@
-//! The broker's settings: one typed [`Config`].
+//! The broker's settings: one typed [`Config`], loaded from TOML or from an `activemq.xml`.
+//!
+//! Either file first becomes the same untyped `tree`. The declarations of the settings then read that tree and check
+//! it, so both forms share their defaults and their errors. A new setting is a line in its struct, a line in
+//! `xml::schema`, and its explanation in `conf/ringmq.toml`.
 
 mod broker;
+mod check;
 mod dead_letters;
 mod declare;
 mod entry;
+mod findings;
 mod listener;
+mod load;
 mod plugins;
 mod policy;
 mod routing;
+mod scalars;
+mod setting;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod xml;
 
 use std::time::Duration;
 
 pub use broker::{Cleanup, Config, Limits, Scheduler, Store, WhenFull};
 pub use dead_letters::{DeadLetterStrategy, DeadLetters, IndividualDeadLetters};
 pub use entry::Entry;
+pub use findings::{Finding, Problems};
 pub use listener::{Address, ExceptionNames, Listener};
+pub use load::{Loaded, Overrides, load};
 pub use plugins::{DeliveryMode, DiscardDeadLetters, NameRegex, Plugins, Redelivery, RedeliveryPolicy, Timestamp};
 pub use policy::{AbortSlowConsumers, Advisories, Eviction, NoAck, PendingLimit, Policy, Prefetch, Recovery, SlowWhen};
 pub use routing::{Composite, Forward, MirroredQueues, VirtualTopic};
+
+pub const SHARD_COUNT_MAX: usize = 128;
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::Entry;
 use super::declare::{choice, settings};
+use super::{DURATION_MAX, Entry, check};
 use crate::message::{Destination, DestinationKind};
 
 settings! {
@@ -66,7 +66,7 @@ settings! {
         drop_temporary_topics: bool = true,
         drop_only: Vec<NameRegex> = Vec::new(),
         /// Logs the total each time that this many more have been dropped.
-        report_interval: Option<u32> = Some(1000),
+        report_interval: Option<u32> = Some(1000) => check::positive,
     }
 }
 
@@ -136,7 +136,7 @@ settings! {
         max_delay: Option<Duration> = None,
         /// Varies each delay after the first at random.
         use_collision_avoidance: bool = false,
-        collision_avoidance_percent: u32 = 15,
+        collision_avoidance_percent: u32 = 15 => check::percentage,
     }
 }
 
@@ -152,9 +152,8 @@ impl RedeliveryPolicy {
         }
         let mut delay_ms = self.delay.as_millis() as f64;
         if self.use_exponential_backoff && self.backoff_multiplier > 1.0 {
-            let first = if self.initial_delay.is_zero() { self.delay } else { self.initial_delay };
-            let ceiling = self.max_delay.map_or(super::DURATION_MAX, |max| max.max(self.delay));
-            let grown_ms = first.as_millis() as f64 * self.backoff_multiplier.powf(redeliveries.into());
+            let ceiling = self.max_delay.map_or(DURATION_MAX, |max| max.max(self.delay));
+            let grown_ms = self.initial_delay.as_millis() as f64 * self.backoff_multiplier.powf(redeliveries.into());
             delay_ms = grown_ms.min(ceiling.as_millis() as f64);
         }
         if self.use_collision_avoidance {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::declare::{choice, settings};
-use super::{DeadLetters, WhenFull};
+use super::{DeadLetters, WhenFull, check};
 
 settings! {
     /// How a destination and its consumers behave.
@@ -36,7 +36,7 @@ settings! {
         advisories: Advisories = Advisories::default(),
         producer_flow_control: bool = true,
         /// The most memory for this destination's messages. The rest go to disk, unless `keep_in_memory` is set.
-        memory_limit_bytes: Option<u64> = None,
+        memory_limit_bytes: Option<u64> = None => check::limit,
         /// Makes the memory limit hold producers back, as ActiveMQ's VM cursors do.
         keep_in_memory: bool = false,
         /// Overrides the broker's choice. See [`Config::when_full`](super::Config::when_full).
@@ -130,7 +130,7 @@ settings! {
         /// Aborts a consumer that has been slow this long without a break.
         max_slow_duration: Option<Duration> = Some(Duration::from_secs(30)),
         /// Aborts a consumer that has been found slow this many times.
-        max_slow_count: Option<u32> = None,
+        max_slow_count: Option<u32> = None => check::positive,
         /// Closes the consumer's whole connection.
         abort_connection: bool = false,
     }

@@ -1,13 +1,14 @@
 //! Virtual destinations: the rules that copy a message to other destinations than the one it was sent to.
 
+use super::check;
 use super::declare::settings;
-use crate::message::{Destination, DestinationKind};
+use crate::message::{Destination, DestinationKind, Selector};
 
 settings! {
     /// Copies what is sent to some topics into a queue per group of consumers.
     pub struct VirtualTopic {
         /// A topic, or a pattern over topics.
-        source: Destination = Destination::topic(">"),
+        source: Destination = Destination::topic(">") => check::topics,
         prefix: String = "Consumer.*.".into(),
         postfix: String = String::new(),
         /// Skips a queue where no consumer's selector matches the message.
@@ -33,7 +34,7 @@ settings! {
     pub struct Composite {
         /// A destination, or a pattern over several.
         source: Destination,
-        forward_to: Vec<Forward>,
+        forward_to: Vec<Forward> => check::some,
         /// When false, the source gets every message as well.
         forward_only: bool = true,
         /// The source keeps a message that matched no target, even with `forward_only`.
@@ -51,9 +52,9 @@ impl Composite {
 settings! {
     /// One target of a composite destination.
     pub struct Forward {
-        destination: Destination,
+        destination: Destination => check::target,
         /// Only messages that match are forwarded.
-        selector: Option<String> = None,
+        selector: Option<Selector> = None,
     }
 }
 

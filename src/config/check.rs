@@ -1,0 +1,126 @@
+//! What makes well-formed settings unusable, or without effect. Both kinds of file go through these checks.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashSet;
+
+use super::findings::Findings;
+use super::scalars::print_size;
+use super::tree::Node;
+use super::{Config, DeadLetterStrategy, Entry, GIB, Policy, SHARD_COUNT_MAX};
+use crate::message::{Destination, DestinationKind};
+
+const SEGMENT_BYTES: RangeInclusive<u64> = 64 * 1024..=GIB;
+const BLOCK_BYTES: u64 = 4096;
+
+/// A smaller limit holds no message, and is most likely a number that lacks its unit.
+const LIMIT_BYTES_MIN: u64 = 1024;
+
+type Checked = Result<(), String>;
+
+fn require(holds: bool, message: impl Into<String>) -> Checked {
+    if holds { Ok(()) } else { Err(message.into()) }
+}
+
+pub(super) fn shard_count(shards: &Option<usize>) -> Checked {
+    let is_usable = shards.is_none_or(|shards| (1..=SHARD_COUNT_MAX).contains(&shards));
+    require(is_usable, format!("must be from 1 to {SHARD_COUNT_MAX}"))
+}
+
+pub(super) fn segment_size(bytes: &u64) -> Checked {
+    let [block, min, max] = [BLOCK_BYTES, *SEGMENT_BYTES.start(), *SEGMENT_BYTES.end()].map(print_size);
+    let is_usable = SEGMENT_BYTES.contains(bytes) && bytes.is_multiple_of(BLOCK_BYTES);
+    require(is_usable, format!("must be a multiple of {block}, from {min} to {max}"))
+}
+
+pub(super) fn limit(bytes: &(impl Into<Option<u64>> + Copy)) -> Checked {
+    let is_usable = (*bytes).into().is_none_or(|bytes| bytes >= LIMIT_BYTES_MIN);
+    require(is_usable, format!("must be at least {}; a number with no unit is bytes", print_size(LIMIT_BYTES_MIN)))
+}
+
+pub(super) fn positive(count: &Option<u32>) -> Checked {
+    require(*count != Some(0), "must be at least 1")
+}
+
+pub(super) fn percentage(percent: &u32) -> Checked {
+    require(*percent <= 100, "must be from 0 to 100")
+}
+
+pub(super) fn named(name: &str) -> Checked {
+    require(!name.trim().is_empty(), "must not be empty")
+}
+
+pub(super) fn some<T>(items: &[T]) -> Checked {
+    require(!items.is_empty(), "needs at least one entry")
+}
+
+pub(super) fn topics(destination: &Destination) -> Checked {
+    require(destination.kind() == DestinationKind::Topic, format!("{destination:?} must be a topic"))
+}
+
+/// For a destination that the broker itself creates or sends to.
+pub(super) fn target(destination: &Destination) -> Checked {
+    let is_usable = !destination.is_pattern() && !destination.kind().is_temporary();
+    require(is_usable, format!("{destination:?} must be one queue or topic, with no wildcard"))
+}
+
+pub(super) fn targets(destinations: &[Destination]) -> Checked {
+    destinations.iter().try_for_each(target)
+}
+
+pub(super) fn dead_letter_target(strategy: &DeadLetterStrategy) -> Checked {
+    if let DeadLetterStrategy::Shared(destination) = strategy { target(destination) } else { Ok(()) }
+}
+
+/// The checks that involve more than one setting. `tree` is what `config` was read from.
+pub(super) fn across(config: &Config, tree: &Node, findings: &mut Findings) {
+    let mut addresses = HashSet::default();
+    for (index, listener) in config.listeners.iter().enumerate() {
+        let origin = tree.origin_of(&format!("listeners.{index}.address"));
+        let address = &listener.address;
+        if address.port != 0 && !findings.has_problem_at(origin) && !addresses.insert(address.to_string()) {
+            findings.problem(origin, format!("another listener is already on {address}"));
+        }
+    }
+
+    note_repeats(&config.policies, "policies", tree, findings);
+    note_idle_settings(config, &config.default_policy, "default_policy", tree, findings);
+    for (index, entry) in config.policies.iter().enumerate() {
+        note_idle_settings(config, &entry.settings, &format!("policies.{index}"), tree, findings);
+    }
+
+    if let Some(redelivery) = &config.plugins.redelivery {
+        note_repeats(&redelivery.policies, "plugins.redelivery.policies", tree, findings);
+        if !config.scheduler.enabled {
+            let message = "needs the scheduler (scheduler.enabled; in XML, schedulerSupport)";
+            findings.problem(tree.origin_of("plugins.redelivery"), message);
+        }
+    }
+    if config
+        .plugins
+        .discard_dead_letters
+        .as_ref()
+        .is_some_and(|plugin| plugin.drop_all && !plugin.drop_only.is_empty())
+    {
+        let message = "has no effect: every dead letter is dropped until drop_all (in XML, dropAll) is false";
+        findings.note(tree.origin_of("plugins.discard_dead_letters.drop_only"), message);
+    }
+}
+
+fn note_repeats<T>(entries: &[Entry<T>], path: &str, tree: &Node, findings: &mut Findings) {
+    let mut seen = HashSet::default();
+    for (index, entry) in entries.iter().enumerate() {
+        for repeat in entry.destinations.iter().filter(|&destination| !seen.insert(destination)) {
+            let message = format!("has no effect on {repeat:?}: an earlier entry names it, and entries are not merged");
+            findings.note(tree.origin_of(&format!("{path}.{index}")), message);
+        }
+    }
+}
+
+fn note_idle_settings(config: &Config, policy: &Policy, path: &str, tree: &Node, findings: &mut Findings) {
+    if policy.gc_inactive_destinations && config.cleanup.destination_purge_period.is_none() {
+        let message =
+            "has no effect without cleanup.destination_purge_period (in XML, schedulePeriodForDestinationPurge)";
+        findings.note(tree.origin_of(&format!("{path}.gc_inactive_destinations")), message);
+    }
+}

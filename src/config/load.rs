@@ -1,0 +1,82 @@
+//! From a file and the command line's flags to a [`Config`].
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::findings::{Finding, Findings, Origin, Problems};
+use super::scalars::print_size;
+use super::setting::Setting;
+use super::tree::Node;
+use super::xml::{self, Environment, Placeholders};
+use super::{Config, MIB, check};
+
+const FILE_BYTES_MAX: u64 = 16 * MIB;
+
+/// The flags that take precedence over the file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Overrides {
+    /// The store's directory, and `${activemq.data}`.
+    pub data_directory: Option<PathBuf>,
+    pub shards: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Loaded {
+    pub config: Config,
+    /// The settings that were accepted but have no effect. The caller shows them to the operator.
+    pub notes: Vec<Finding>,
+}
+
+/// Loads TOML or an `activemq.xml`, told apart by their first character. No other file is opened.
+pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded, Problems> {
+    check::shard_count(&overrides.shards).map_err(|cause| Problems::one(None, None, format!("--shards {cause}")))?;
+    let mut loaded = match path {
+        Some(path) => parse(path, &read(path)?, overrides, &|name| std::env::var(name).ok())?,
+        None => Loaded::default(),
+    };
+    if let Some(directory) = &overrides.data_directory {
+        loaded.config.data_directory = directory.clone();
+    }
+    loaded.config.shards = overrides.shards.or(loaded.config.shards);
+    Ok(loaded)
+}
+
+fn read(path: &Path) -> Result<String, Problems> {
+    let problem = |message| Problems::one(Some(path), None, message);
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| problem(format!("cannot be read: {error}")))? as u64 > FILE_BYTES_MAX {
+        return Err(problem(format!("is over the limit of {}", print_size(FILE_BYTES_MAX))));
+    }
+    String::from_utf8(bytes).map_err(|error| problem(format!("must be saved as UTF-8: {error}")))
+}
+
+pub(super) fn parse(
+    path: &Path,
+    text: &str,
+    overrides: &Overrides,
+    environment: Environment,
+) -> Result<Loaded, Problems> {
+    let mut findings = Findings::new(path, text);
+    let content = text.trim_start_matches('\u{feff}').trim_start();
+    if content.is_empty() {
+        findings.note(&Origin::new(0, "empty file"), "every setting has its default");
+    }
+    let tree = if content.starts_with('<') {
+        let placeholders = Placeholders::new(path, overrides.data_directory.as_deref(), environment);
+        xml::read(path, text, &placeholders, &mut findings)?
+    } else {
+        Node::from_toml(path, text, &findings)?
+    };
+    let config = Config::read(&tree, &mut findings).expect("the root is a table, and each of its fields has a default");
+    check::across(&config, &tree, &mut findings);
+    Ok(Loaded { config, notes: findings.finish()? })
+}
+
+impl Config {
+    /// The settings that differ from their defaults, as TOML that loads to an equal `Config`.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(&self.write()).expect("a table of plain values is always valid TOML")
+    }
+}

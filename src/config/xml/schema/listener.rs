@@ -1,0 +1,50 @@
+//! `transportConnector` and its URI.
+
+use super::*;
+
+pub const CONNECTOR: &[Rule] = &[
+    set("name", "name", text),
+    set("allowLinkStealing", "allow_link_stealing", plain),
+    Rule::new("uri", Meaning::Uri { schemes: SCHEMES, options: OPTIONS }).required(),
+    no_effect("updateClusterClients updateClusterClientsOnRemove updateClusterFilter rebalanceClusterClients", NETWORK),
+    no_effect("auditNetworkProducers", NETWORK),
+    no_effect("disableAsyncDispatch enableStatusMonitor warnOnRemoteClose displayStackTrace", JVM),
+    unsupported("discoveryUri", "ringmq does not announce itself; give clients its address"),
+];
+
+const SCHEMES: &[Rule] = &[
+    group("tcp nio", &[]),
+    unsupported("ssl *+ssl wss https", TLS),
+    unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
+    unsupported("amqp amqp+nio stomp stomp+nio mqtt mqtt+nio auto auto+nio ws", "ringmq speaks only OpenWire so far"),
+    unsupported("http udp xmpp", "use tcp://"),
+];
+
+const OPTIONS: &[Rule] = &[
+    set("maximumConnections", "max_connections", plain),
+    set("allowLinkStealing", "allow_link_stealing", plain),
+    set("wireFormat.maxFrameSize", "max_frame_size", plain),
+    set("wireFormat.maxInactivityDuration", "max_inactivity", positive_millis),
+    set("useInactivityMonitor transport.useInactivityMonitor", "max_inactivity", off_if_false),
+    set(
+        "wireFormat.maxInactivityDurationInitalDelay wireFormat.maxInactivityDurationInitialDelay",
+        "max_inactivity_initial_delay",
+        millis,
+    ),
+    set("transport.connectAttemptTimeout", "handshake_timeout", millis),
+    only("wireFormat.maxFrameSizeEnabled transport.useKeepAlive", "true"),
+    no_effect("wireformat.*", "ActiveMQ ignores it too; the option is spelled wireFormat"),
+    no_effect("jms.*", "it belongs in a client's URL, and ActiveMQ ignores it here too"),
+    no_effect(
+        "wireFormat.cacheEnabled wireFormat.cacheSize wireFormat.tightEncodingEnabled wireFormat.stackTraceEnabled
+         wireFormat.tcpNoDelayEnabled wireFormat.sizePrefixDisabled wireFormat.includePlatformDetails",
+        "ringmq chooses the encoding itself",
+    ),
+    no_effect(
+        "backlog keepAlive tcpNoDelay soTimeout soWriteTimeout socketBufferSize ioBufferSize connectionTimeout
+         useQueueForAccept daemon trace transport.keepAlive transport.tcpNoDelay transport.soTimeout
+         transport.soWriteTimeout transport.soLinger transport.socketBufferSize transport.ioBufferSize
+         transport.closeAsync transport.trace",
+        "ringmq sets up its sockets itself",
+    ),
+];

@@ -1,0 +1,156 @@
+//! What each element and attribute of an `activemq.xml` means to ringmq.
+
+mod listener;
+mod plugins;
+mod policy;
+mod routing;
+
+use super::convert::*;
+use super::rule::*;
+
+const JMX: &str = "there is no JMX";
+const JVM: &str = "there is no JVM or Spring context";
+const STORE: &str = "ringmq's own store needs no such tuning, and always syncs before it confirms";
+const NETWORK: &str = "it concerns networks of brokers only";
+const JAVA: &str = "ringmq runs no Java classes";
+const TLS: &str = "ringmq has no TLS yet";
+const SECURITY: &str = "ringmq has no logins or rights yet";
+
+pub const ROOT: &[Rule] = &[group("beans", BEANS), group("broker", BROKER)];
+
+const BEANS: &[Rule] = &[
+    group("broker", BROKER),
+    BEAN,
+    picked_by("import", "resource", IMPORTS),
+    no_effect("property-placeholder", PROPERTY_FILES),
+    no_effect("description default-*", JVM),
+    unsupported("camelContext", "run Camel routes in a process of their own, as a client"),
+];
+
+const IMPORTS: &[Rule] = &[
+    no_effect("*jetty.xml *jetty-spring.xml", "there is no Jetty, and this file is not read"),
+    unsupported("*", "imported files are not read; move their settings into this one"),
+];
+
+const PROPERTY_FILES: &str = "properties are not read; placeholders take their values from the environment";
+
+const BEAN: Rule = picked_by(
+    "bean",
+    "class",
+    &[
+        no_effect("*.PropertyPlaceholderConfigurer *.PropertySourcesPlaceholderConfigurer", PROPERTY_FILES),
+        no_effect("org.apache.activemq.hooks.SpringContextHook *.insight.log.log4j.Log4jLogQuery", JVM),
+        unsupported("*", JAVA),
+    ],
+);
+
+const BROKER: &[Rule] = &[
+    set("brokerName", "broker_name", text),
+    set("dataDirectory dataDirectoryFile", "xml.data_directory", text),
+    set("persistent", "persistent", plain),
+    set("advisorySupport", "advisory_support", plain),
+    set("allowTempAutoCreationOnSend", "allow_temp_auto_creation_on_send", plain),
+    set("schedulerSupport", "scheduler.enabled", plain),
+    set("maxSchedulerRepeatAllowed", "scheduler.max_repeat", plain),
+    set("schedulePeriodForDestinationPurge", "cleanup.destination_purge_period", positive_millis),
+    set("offlineDurableSubscriberTimeout", "cleanup.offline_durable_timeout", millis_unless_negative),
+    set("offlineDurableSubscriberTaskSchedule", "cleanup.offline_durable_check_period", millis),
+    set("useVirtualTopics", "xml.use_virtual_topics", plain),
+    set("useMirroredQueues", "xml.use_mirrored_queues", plain),
+    set("useTempMirroredQueues", "xml.use_temp_mirrored_queues", plain),
+    group("transportConnectors", &[item("transportConnector", "listeners", listener::CONNECTOR)]),
+    group("persistenceAdapter", ADAPTERS),
+    group("systemUsage", &[table("systemUsage", "limits", SYSTEM_USAGE)]),
+    group("destinations", routing::STARTUP_DESTINATIONS),
+    means("destinationInterceptors", "xml.has_interceptors", "true", routing::INTERCEPTORS),
+    group("destinationPolicy", &[group("policyMap", policy::MAP)]),
+    table("plugins", "plugins", plugins::PLUGINS),
+    group("shutdownHooks services", &[BEAN]),
+    group("networkConnectors", &[unsupported("*", "ringmq joins no network of brokers yet")]),
+    only("deleteAllMessagesOnStartup populateJMSXUserID rejectDurableConsumers useLocalHostBrokerName", "false"),
+    only("anonymousProducerAdvisorySupport", "false"),
+    only("keepDurableSubsActive rollbackOnlyOnAsyncException", "true"),
+    no_effect("useJmx managementContext populateUserNameInMBeans mbeanInvocationTimeout", JMX),
+    no_effect(
+        "start startAsync restartAllowed useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown
+         systemExitOnShutdownExitCode destroyApplicationContextOnStop destroyApplicationContextOnShutdown
+         dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority",
+        JVM,
+    ),
+    no_effect(
+        "tmpDataDirectory tempDataStore schedulerDirectory schedulerDirectoryFile storeOpenWireVersion
+         schedulePeriodForDiskUsageCheck diskUsageCheckRegrowThreshold adjustUsageLimits ioExceptionHandler
+         splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion",
+        STORE,
+    ),
+    no_effect(
+        "networkConnectorStartAsync useVirtualDestSubs useVirtualDestSubsOnCreation monitorConnectionSplits",
+        NETWORK,
+    ),
+    no_effect("enableStatistics", "counters are always kept"),
+    no_effect("maxPurgedDestinationsPerSweep", "a sweep never holds up other work"),
+    unsupported("sslContext", TLS),
+    unsupported("messageAuthorizationPolicy", JAVA),
+    unsupported("persistenceFactory", "remove it to use ringmq's own store"),
+    unsupported("jmsBridgeConnectors proxyConnectors", "run the bridge in a process of its own, as a client"),
+];
+
+const ADAPTERS: &[Rule] = &[
+    group("kahaDB", KAHADB),
+    means("memoryPersistenceAdapter", "persistent", "false", &[]),
+    unsupported(
+        "jdbcPersistenceAdapter journalPersistenceAdapter journaledJDBC mKahaDB levelDB replicatedLevelDB",
+        "ringmq has its own store; name its place with <kahaDB directory=\"...\"/>",
+    ),
+];
+
+const KAHADB: &[Rule] = &[
+    set("directory", "xml.kahadb_directory", text),
+    no_effect("locker lockKeepAlivePeriod useLock databaseLockedWaitDelay", "ringmq always locks its own directory"),
+    no_effect(
+        "journalMaxFileLength journalMaxWriteBatchSize journalDiskSyncStrategy journalDiskSyncInterval
+         enableJournalDiskSyncs checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles
+         preallocationScope preallocationStrategy checkpointInterval cleanupInterval cleanupOnStop
+         concurrentStoreAndDispatchQueues concurrentStoreAndDispatchTopics maxAsyncJobs
+         indexDirectory indexCacheSize indexWriteBatchSize indexLFUEvictionFactor useIndexLFRUEviction
+         enableIndexWriteAsync enableIndexDiskSyncs enableIndexRecoveryFile enableIndexPageCaching
+         forceRecoverIndex archiveCorruptedIndex enableAckCompaction compactAcksAfterNoGC
+         compactAcksIgnoresStoreGrowth maxFailoverProducersToTrack failoverProducersAuditDepth
+         enableSubscriptionStatistics directoryArchive",
+        STORE,
+    ),
+    only("archiveDataLogs", "false"),
+];
+
+/// As in ActiveMQ, failing at once wins over a timeout, and a timeout over waiting.
+const WHEN_FULL: &[Rule] = &[
+    set("sendFailIfNoSpace", "when_full", wait_if_false),
+    set("sendFailIfNoSpaceAfterTimeout", "when_full.fail_after", millis_if_positive),
+    set("sendFailIfNoSpace", "when_full", fail_if_true),
+];
+
+const SYSTEM_USAGE: &[Rule] = &[
+    include(WHEN_FULL),
+    group("memoryUsage", &[group("memoryUsage", MEMORY_USAGE)]),
+    group("storeUsage", &[group("storeUsage", &[set("limit", "store", size_limit), USAGE_TUNING, USAGE_PERCENT])]),
+    group("tempUsage", &[group("tempUsage", &[set("limit", "temp", size_limit), USAGE_TUNING, USAGE_PERCENT])]),
+    no_effect("jobSchedulerUsage", "scheduled messages count against the store limit"),
+];
+
+const MEMORY_USAGE: &[Rule] =
+    &[set("limit", "memory", plain), set("percentOfJvmHeap", "memory", percent_of_heap), USAGE_TUNING];
+const USAGE_TUNING: Rule = no_effect("name percentUsageMinDelta pollingTime", "limits are neither named nor polled");
+const USAGE_PERCENT: Rule = unsupported("percentLimit total", "give a size, as limit");
+
+/// The attribute of a `queue` or `topic` element.
+const NAME: &str = "physicalName name";
+
+/// What an entry of a policy map applies to.
+const DESTINATIONS: &[Rule] = &[
+    set("queue", "destinations", queues),
+    set("topic", "destinations", topics),
+    set("tempQueue", "destinations", all_temp_queues),
+    set("tempTopic", "destinations", all_temp_topics),
+];
+const NO_DESTINATIONS: Rule =
+    no_effect("queue topic tempQueue tempTopic", "a default entry applies wherever no other does");
