@@ -1,5 +1,6 @@
 //! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
 
+pub mod bench;
 pub mod config;
 pub mod message;
 pub mod protocol;

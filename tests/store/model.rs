@@ -319,7 +319,7 @@ impl World {
                     persistent_sizes.extend(persistent.then_some((seq, expected.bytes().len() as u64)));
                 }
             }
-            assert_eq!(rig.store.usage().live_bytes, persistent_sizes.values().sum());
+            assert_eq!(rig.store.usage().live_bytes, persistent_sizes.values().sum::<u64>());
         }
     }
 
