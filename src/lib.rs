@@ -1,6 +1,7 @@
 //! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
 
 pub mod bench;
+pub mod cli;
 pub mod config;
 pub mod message;
 pub mod protocol;

@@ -15,8 +15,9 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 use serde::Deserialize;
 
-pub const SHARD_COUNT_MAX: usize = 128;
-const FORMAT_VERSION: u32 = 1;
+use crate::store::{FORMAT_VERSION, ShardSet};
+
+const SHARD_COUNT_MAX: usize = ShardSet::CAPACITY;
 const MANIFEST: &str = "manifest.toml";
 const MANIFEST_DRAFT: &str = "manifest.toml.new";
 const LOCK: &str = "lock";

@@ -1,0 +1,69 @@
+//! `ringmq config check` and `ringmq config convert`.
+
+use std::{
+    error::Error,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use argh::FromArgs;
+
+use crate::config::{self, Config, Overrides, Problems};
+
+/// Check or convert a configuration file.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "config", example = "$ ringmq config check conf/activemq.xml")]
+pub struct Arguments {
+    #[argh(subcommand)]
+    command: Command,
+}
+
+#[derive(FromArgs)]
+#[argh(subcommand)]
+enum Command {
+    Check(Check),
+    Convert(Convert),
+}
+
+/// Exit with 0 if the broker would run with a file; otherwise list every problem with its line.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "check", example = "$ ringmq config check conf/activemq.xml")]
+struct Check {
+    /// a TOML file or an activemq.xml
+    #[argh(positional, arg_name = "FILE")]
+    file: PathBuf,
+}
+
+/// Print an activemq.xml as TOML.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "convert", example = "$ ringmq config convert conf/activemq.xml > ringmq.toml")]
+struct Convert {
+    /// the activemq.xml
+    #[argh(positional, arg_name = "FILE")]
+    file: PathBuf,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    match print(arguments.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print(command: Command) -> Result<(), Box<dyn Error>> {
+    let output = match command {
+        Command::Check(Check { file }) => load(&file).map(|_| format!("{} is valid\n", file.display()))?,
+        Command::Convert(Convert { file }) => load(&file)?.to_toml(),
+    };
+    Ok(io::stdout().write_all(output.as_bytes())?)
+}
+
+fn load(file: &Path) -> Result<Config, Problems> {
+    let loaded = config::load(Some(file), &Overrides::default())?;
+    loaded.notes.iter().for_each(|note| eprintln!("{note}"));
+    Ok(loaded.config)
+}
