@@ -4,7 +4,6 @@ use std::{
     error::Error,
     io::{self, Write},
     path::{Path, PathBuf},
-    process::ExitCode,
 };
 
 use argh::FromArgs;
@@ -44,18 +43,8 @@ struct Convert {
     file: PathBuf,
 }
 
-pub fn run(arguments: Arguments) -> ExitCode {
-    match print(arguments.command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn print(command: Command) -> Result<(), Box<dyn Error>> {
-    let output = match command {
+pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
+    let output = match arguments.command {
         Command::Check(Check { file }) => load(&file).map(|_| format!("{} is valid\n", file.display()))?,
         Command::Convert(Convert { file }) => load(&file)?.to_toml(),
     };

@@ -2,9 +2,11 @@
 
 mod config;
 
-use std::process::ExitCode;
+use std::{fmt::Display, process::ExitCode};
 
 use argh::FromArgs;
+
+use crate::bench;
 
 /// A message broker for ActiveMQ Classic's clients.
 #[derive(FromArgs)]
@@ -18,10 +20,22 @@ pub struct Arguments {
 #[argh(subcommand)]
 enum Command {
     Config(config::Arguments),
+    Bench(Box<bench::Arguments>),
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
-        Command::Config(arguments) => config::run(arguments),
+        Command::Config(arguments) => conclude(config::run(arguments)),
+        Command::Bench(arguments) => conclude(bench::run(*arguments)),
+    }
+}
+
+fn conclude(result: Result<(), impl Display>) -> ExitCode {
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
     }
 }

@@ -15,9 +15,8 @@ use std::{
 use nix::unistd::{AccessFlags, access};
 use serde::Deserialize;
 
-use crate::store::{FORMAT_VERSION, ShardSet};
+use crate::{config::SHARD_COUNT_MAX, store::FORMAT_VERSION};
 
-const SHARD_COUNT_MAX: usize = ShardSet::CAPACITY;
 const MANIFEST: &str = "manifest.toml";
 const MANIFEST_DRAFT: &str = "manifest.toml.new";
 const LOCK: &str = "lock";
