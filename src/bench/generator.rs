@@ -164,8 +164,6 @@ impl Generator<'_> {
     fn finish(&mut self) -> Result<(), Error> {
         self.network.tally.sending_since_ns = None;
         self.network.wake_all();
-        // This turn commits the open transactions.
-        self.turn(0, 0)?;
         let ledger = &self.network.tally.ledger;
         self.announce("receiving", ledger.delivered + ledger.faults().lost, "messages");
         while (self.network.tally.unanswered > 0 || self.network.tally.ledger.faults().lost > 0) && !self.is_silent() {

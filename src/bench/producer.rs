@@ -152,20 +152,22 @@ impl Producer {
         let batch = self.uncommitted.get_or_insert_with(|| {
             self.transaction_last += 1;
             conversation.peer.tell(Request::Transaction(Step::Begin, &Transaction::Local(self.transaction_last)));
+            // The commit's receipt is owed from now, so that a run cannot end with a transaction open.
+            conversation.expect_reply(tally);
             Batch { due_ns: stamp.due_ns, count: 0 }
         });
         batch.count += 1;
         let is_full = batch.count == self.workload.transaction;
         self.write(stamp, &mut conversation.peer, tally.now_ns);
         if is_full {
-            self.commit(conversation, tally);
+            self.commit(&mut conversation.peer);
         }
     }
 
-    fn commit(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
+    fn commit(&mut self, peer: &mut Peer) {
         if let Some(batch) = self.uncommitted.take() {
             let transaction = Transaction::Local(self.transaction_last);
-            conversation.ask(Request::Transaction(Step::CommitOnePhase, &transaction), tally);
+            peer.ask(Request::Transaction(Step::CommitOnePhase, &transaction));
             self.unconfirmed.push_back(batch);
         }
     }
@@ -212,7 +214,7 @@ impl Role for Producer {
         let wait = loop {
             let stamp = match self.pace.peek(tally) {
                 Err(wait) => break wait,
-                Ok(_) if conversation.unanswered >= self.workload.window.max(1) => break Wait::Socket,
+                Ok(_) if self.unconfirmed.len() >= self.workload.window.max(1) as usize => break Wait::Socket,
                 Ok(stamp) if stamp.sequence - first == room => break Wait::Deliveries,
                 Ok(_) if conversation.peer.output.len() >= BURST_BYTES => break Wait::Nothing,
                 Ok(stamp) => stamp,
@@ -222,7 +224,7 @@ impl Role for Producer {
         };
         tally.ledger.note_sent(self.index, self.pace.sequence - first);
         if self.pace.is_over(tally) {
-            self.commit(conversation, tally);
+            self.commit(&mut conversation.peer);
         }
         wait
     }
