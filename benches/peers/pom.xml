@@ -10,6 +10,7 @@
   <properties>
     <activemq.version>6.3.3</activemq.version>
     <artemis.version>2.58.0</artemis.version>
+    <spring.version>7.0.9</spring.version>
   </properties>
 
   <dependencies>
@@ -33,6 +34,11 @@
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-kahadb-store</artifactId>
           <version>${activemq.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-context</artifactId>
+          <version>${spring.version}</version>
         </dependency>
       </dependencies>
     </profile>

@@ -1,0 +1,125 @@
+"""Starts each broker on a free loopback port, with its data in a folder of its own."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from string import Template
+
+from . import tools
+
+ACTIVEMQ, TUNED, ARTEMIS, RINGMQ = NAMES = ("activemq", "activemq-tuned", "artemis", "ringmq")
+HOST = "127.0.0.1"
+START_SECONDS_MAX = 300
+
+
+class RunError(Exception):
+    """A broker failed at a workload. The other brokers and workloads go on."""
+
+
+@dataclass
+class Broker:
+    name: str
+    folder: Path
+    ringmq: Path
+    shards: int | None
+    has_scheduler: bool
+    port: int = 0
+    process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def url(self) -> str:
+        return f"tcp://{HOST}:{self.port}"
+
+    @property
+    def pid(self) -> int:
+        if self.process is None or self.process.poll() is not None:
+            lines = (self.folder / "log").read_text(errors="replace").splitlines()
+            said = [line for line in lines if line and not line[0].isspace()]
+            raise RunError(f"the broker stopped: {said[-1] if said else 'it logged nothing'}")
+        return self.process.pid
+
+    def start(self) -> float:
+        """Returns once the port accepts, with the time since 1970 at which the process was started."""
+        with socket.create_server((HOST, 0)) as free:
+            self.port = free.getsockname()[1]
+        command = self._command()
+        with (self.folder / "log").open("ab") as log:
+            started = time.time()
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        while self.pid and not self._accepts():
+            waited = time.time() - started
+            if waited > START_SECONDS_MAX:
+                raise RunError(f"the port stayed closed for {START_SECONDS_MAX} s")
+            # Precise to about 1%, without taking a core from the start that is being timed.
+            time.sleep(max(0.0005, waited / 100))
+        return started
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def resident_bytes(self) -> int:
+        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    def disk_bytes(self) -> int:
+        # du also copes with files that go while it counts.
+        listing = subprocess.run(["du", "-sB1", self.folder / "data"], capture_output=True, check=False)
+        return int(listing.stdout.split()[0])
+
+    def _accepts(self) -> bool:
+        with socket.socket() as probe:
+            # On loopback, a socket can be given the very port that it connects to, and so reach itself.
+            return probe.connect_ex((HOST, self.port)) == 0 and probe.getsockname()[1] != self.port
+
+    def _command(self) -> list[str | Path]:
+        if self.name == RINGMQ:
+            shards = ["--shards", str(self.shards)] if self.shards else []
+            config = self._configure("ringmq.toml")
+            return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", "off", *shards]
+        if self.name == ARTEMIS:
+            config = self._configure("artemis.xml", journal=artemis_journal(), sync_ns=sync_ns(self.folder.parent))
+            return [*tools.java("artemis"), "Artemis", config]
+        config = self._configure(
+            "activemq.xml",
+            scheduler=str(self.has_scheduler).lower(),
+            optimized_dispatch=str(self.name == TUNED).lower(),
+            preallocation="zeros" if self.name == TUNED else "sparse_file",
+        )
+        return [*tools.java("activemq"), "ActiveMq", config]
+
+    def _configure(self, name: str, **settings: object) -> Path:
+        template = Template((tools.PEERS / name).read_text())
+        (self.folder / name).write_text(template.substitute(settings, port=self.port, data=self.folder / "data"))
+        return self.folder / name
+
+
+@cache
+def artemis_journal() -> str:
+    return subprocess.check_output([*tools.java("artemis"), "Artemis"], text=True).strip()
+
+
+@cache
+def sync_ns(folder: Path) -> int:
+    """How long it takes to overwrite a block and sync it: the best of a few rounds."""
+    block, block_count, rounds = bytes(4096), 250, []
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for _ in range(5):
+            start_ns = time.monotonic_ns()
+            for index in range(block_count):
+                os.pwrite(file.fileno(), block, index * len(block))
+                os.fdatasync(file.fileno())
+            rounds.append((time.monotonic_ns() - start_ns) // block_count)
+    return min(rounds)
+
+
+def describe(name: str) -> str:
+    if name == ARTEMIS:
+        return f"Artemis {tools.version_of('artemis')} over OpenWire, {artemis_journal()} journal, 1 GiB heap"
+    tuning = 'optimizedDispatch and preallocationStrategy="zeros"' if name == TUNED else "default settings"
+    return f"ActiveMQ Classic {tools.version_of('activemq')}, {tuning}, 1 GiB heap"

@@ -1,0 +1,86 @@
+"""One workload on one broker: fresh brokers, runs of the load generator, and the figures that they give."""
+
+import json
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .brokers import Broker, RunError
+
+Report = dict[str, Any]
+
+
+class LossError(RunError):
+    """Messages never arrived."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    higher_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    ringmq: Path
+    data: Path
+    output: Path
+    shards: int | None
+    repeats: int
+    duration: float
+    warm_up: float
+    scale: float
+
+
+@dataclass
+class Trial:
+    workload: str
+    broker_name: str
+    settings: Settings
+    samples: dict[Figure, list[float]] = field(default_factory=lambda: defaultdict(list))
+    error: str | None = None
+
+    def record(self, figure: Figure, value: float) -> None:
+        self.samples[figure].append(value)
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.settings.scale))
+
+    @contextmanager
+    def fresh_broker(self, *, has_scheduler: bool = False) -> Iterator[Broker]:
+        """A broker that is yet to be started, and that is gone with its data afterwards."""
+        settings = self.settings
+        with tempfile.TemporaryDirectory(dir=settings.data, prefix=f"{self.broker_name}-") as folder:
+            broker = Broker(self.broker_name, Path(folder), settings.ringmq, settings.shards, has_scheduler)
+            try:
+                yield broker
+            except RunError:
+                _ = broker.pid  # If the broker has stopped, its last words say more than the client's.
+                raise
+            finally:
+                broker.kill()
+                for log in broker.folder.glob("log"):
+                    (settings.output / f"{self.workload}.{self.broker_name}.log").write_bytes(log.read_bytes())
+
+
+def bench(broker: Broker, workload: str, **options: object) -> Report:
+    """Runs `ringmq bench`. Each keyword is one of its options, and `True` stands for a switch."""
+    command = [str(broker.ringmq), "bench", workload, "--json", "--url", broker.url, "--broker-pid", str(broker.pid)]
+    for name, value in options.items():
+        command += [f"--{name.replace('_', '-')}"] + ([] if value is True else [str(value)])
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    report: Report = json.loads(finished.stdout or "{}")
+    if report.get("lost"):
+        raise LossError(finished.stderr.strip())
+    check(finished)
+    return report
+
+
+def check(finished: subprocess.CompletedProcess[str]) -> None:
+    if finished.returncode != 0:
+        raise RunError((finished.stderr.strip() or f"the client ended with {finished.returncode}").splitlines()[-1])
