@@ -90,6 +90,7 @@ impl Role for Consumer {
             prefetch: self.prefetch.into(),
             selector: self.selector.as_deref(),
             durable_name: self.client_id.as_ref().map(|_| DURABLE_NAME),
+            client_id: self.client_id.as_deref(),
             ..self.inbox.subscription()
         };
         conversation.ask(Request::OpenConsumer(subscription), tally);

@@ -44,6 +44,8 @@ pub struct Subscription<'a> {
     pub pending_limit: i32,
     pub selector: Option<&'a str>,
     pub durable_name: Option<&'a str>,
+    /// Artemis names a durable subscription after this, and not after the connection's client id.
+    pub client_id: Option<&'a str>,
     pub is_browser: bool,
     pub dispatch_async: bool,
     pub no_local: bool,
@@ -62,6 +64,7 @@ impl<'a> Subscription<'a> {
             pending_limit: 0,
             selector: None,
             durable_name: None,
+            client_id: None,
             is_browser: false,
             dispatch_async: true,
             no_local: false,
@@ -319,7 +322,8 @@ impl<'out> Fields<'_, 'out> {
     fn subscription(&mut self, options: Subscription<'_>) -> &mut Writer<'out> {
         let writer = self.consumer(options.consumer).bool(options.is_browser).destination(options.destination);
         writer.i32(options.prefetch).i32(options.pending_limit).bool(options.dispatch_async);
-        writer.optional_string(options.selector).null().optional_string(options.durable_name);
+        writer.optional_string(options.selector).optional_string(options.client_id);
+        writer.optional_string(options.durable_name);
         writer.bool(options.no_local).bool(options.is_exclusive).bool(options.is_retroactive);
         writer.u8(options.priority as u8).null().null().bool(false).bool(false).bool(false).null()
     }
