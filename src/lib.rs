@@ -6,4 +6,5 @@ pub mod config;
 pub mod message;
 pub mod protocol;
 pub mod runtime;
+pub mod shard;
 pub mod store;

@@ -42,6 +42,11 @@ settings! {
 }
 
 impl Config {
+    /// The first listener's, as advisories and statistics give it.
+    pub fn broker_url(&self) -> String {
+        self.listeners.first().map(|listener| format!("tcp://{}", listener.address)).unwrap_or_default()
+    }
+
     /// The one policy of a destination, or of a consumer's wildcard. This scans the entries, so keep the answer.
     pub fn policy_for(&self, destination: &Destination) -> &Arc<Policy> {
         Entry::choose(&self.policies, destination).unwrap_or(&self.default_policy)

@@ -22,10 +22,21 @@ impl VirtualTopic {
         Self { source: Destination::topic("VirtualTopic.>"), ..Self::default() }
     }
 
-    /// The pattern over the queues that get a copy of what is sent to `topic`, if this rule covers it.
-    pub fn consumer_queues(&self, topic: &Destination) -> Option<Destination> {
-        let name = || format!("{}{}{}", self.prefix, topic.name(), self.postfix);
-        self.source.matches(topic).then(|| Destination::queue(&name()))
+    /// The topic, or the pattern over topics, whose messages this rule copies to `queue`.
+    pub fn topic_feeding(&self, queue: &Destination) -> Option<Destination> {
+        let fits = |pattern: &str, element: &str| pattern == "*" || pattern == element;
+        let mut name = Some(queue.name()).filter(|_| queue.kind() == DestinationKind::Queue)?;
+        // The piece of each affix that touches the topic's name is literal, and is usually empty.
+        let (mut before, mut after) = (self.prefix.split('.'), self.postfix.split('.'));
+        let (lead, trail) = (before.next_back()?, after.next()?);
+        for pattern in before {
+            name = name.split_once('.').filter(|(element, _)| fits(pattern, element))?.1;
+        }
+        for pattern in after.rev() {
+            name = name.rsplit_once('.').filter(|(_, element)| fits(pattern, element))?.0;
+        }
+        let topic = Destination::topic(name.strip_prefix(lead)?.strip_suffix(trail)?);
+        (self.source.matches(&topic) || topic.matches(&self.source)).then_some(topic)
     }
 }
 

@@ -87,6 +87,10 @@ impl Destination {
         let prefixed =
             DestinationKind::ALL.into_iter().find_map(|kind| Some((kind, text.strip_prefix(kind.prefix())?)));
         let (kind, name) = prefixed.unwrap_or((kind, text));
+        Self::checked(kind, name)
+    }
+
+    fn checked(kind: DestinationKind, name: &str) -> Result<Self, NameError> {
         match name.len() {
             0 => Err(NameError::Empty),
             1..=NAME_BYTES_MAX => Ok(Self::new(kind, name)),
@@ -105,6 +109,19 @@ impl Destination {
             }
         }
         if parts.is_empty() { Err(NameError::Empty) } else { Ok(parts) }
+    }
+
+    /// The destinations in a name that a client spelled. As in ActiveMQ, a prefix counts only in a comma list.
+    pub fn parts(&self) -> Result<Vec<Self>, NameError> {
+        if self.name().contains(',') {
+            return Self::parse_list(self.kind(), self.name());
+        }
+        Ok(vec![Self::checked(self.kind(), self.name().trim())?])
+    }
+
+    /// The first of [`Self::parts`], or the name as it stands if it has none.
+    pub fn first_part(&self) -> Self {
+        self.parts().map_or_else(|_| self.clone(), |mut parts| parts.swap_remove(0))
     }
 
     pub fn kind(&self) -> DestinationKind {
@@ -178,7 +195,11 @@ pub struct DestinationRef<'a> {
 
 impl DestinationRef<'_> {
     pub fn parts(&self) -> Result<Vec<Destination>, NameError> {
-        Destination::parse_list(self.kind, &self.name.to_str())
+        self.to_destination().parts()
+    }
+
+    pub fn first_part(&self) -> Destination {
+        self.to_destination().first_part()
     }
 
     /// The name as it stands, commas included.

@@ -262,6 +262,13 @@ impl Message {
         self.read(Field::Properties, Reader::bytes).unwrap_or_default()
     }
 
+    /// The size as ActiveMQ's clients and statistics reckon it.
+    #[inline]
+    pub fn accounted_bytes(&self) -> u64 {
+        const OVERHEAD_BYTES: usize = 1024;
+        (OVERHEAD_BYTES + self.body().len() + self.encoded_properties().len()) as u64
+    }
+
     pub fn properties(&self) -> MapEntries<'_> {
         MapEntries::new(self.encoded_properties())
     }

@@ -96,3 +96,22 @@ impl fmt::Display for MessageId<'_> {
         }
     }
 }
+
+/// Makes the ids of the messages that the broker writes itself.
+pub struct IdSource {
+    connection: Vec<u8>,
+    count: i64,
+}
+
+impl IdSource {
+    /// No other source, in this run or another, may have the same `name`.
+    pub fn new(name: &str) -> Self {
+        Self { connection: JavaStr::encode(name).into_owned(), count: 0 }
+    }
+
+    pub fn next_id(&mut self) -> MessageId<'_> {
+        self.count += 1;
+        let producer = ProducerId { connection: JavaStr(&self.connection), session: 0, value: 0 };
+        MessageId { producer, sequence: self.count, ..MessageId::default() }
+    }
+}

@@ -3,12 +3,14 @@
 //! A message has one form in memory and on disk: OpenWire's loose version 12 encoding. That is why the
 //! encoding's building blocks, [`wire`] and [`schema`], live here and not with the protocol.
 
+mod cron;
 mod destination;
 mod draft;
 mod encoded;
 mod id;
 mod java_str;
 mod pattern_map;
+pub mod schedule;
 pub mod schema;
 mod selector;
 mod value;
@@ -17,7 +19,7 @@ pub mod wire;
 pub use destination::{Destination, DestinationKind, DestinationRef, NameError};
 pub use draft::Draft;
 pub use encoded::{BodyKind, Field, Message};
-pub use id::{MessageId, ProducerId};
+pub use id::{IdSource, MessageId, ProducerId};
 pub use java_str::JavaStr;
 pub use pattern_map::PatternMap;
 pub use selector::{Selector, SelectorError};

@@ -87,8 +87,15 @@ fn dead_letters_go_where_their_strategy_says() {
 
 #[test]
 fn virtual_destinations_name_their_copies() {
-    let queues = |topic| VirtualTopic::stock().consumer_queues(&Destination::topic(topic));
-    assert_eq!((queues("VirtualTopic.a"), queues("a")), (Some(named("Consumer.*.VirtualTopic.a")), None));
+    let feeding = |rule: &VirtualTopic, queue| rule.topic_feeding(&named(queue)).map(|topic| topic.name().to_owned());
+    let stock = VirtualTopic::stock();
+    assert_eq!(feeding(&stock, "Consumer.A.VirtualTopic.a.b").as_deref(), Some("VirtualTopic.a.b"));
+    assert_eq!(feeding(&stock, "Consumer.A.>").as_deref(), Some(">"));
+    for queue in ["Consumer.A.a", "Consumer.VirtualTopic.a", "Consumer.>", "topic://Consumer.A.VirtualTopic.a"] {
+        assert_eq!(feeding(&stock, queue), None, "{queue}");
+    }
+    let around = VirtualTopic { prefix: "for-".into(), postfix: "-in.*".into(), ..VirtualTopic::default() };
+    assert_eq!(feeding(&around, "for-orders.eu-in.billing").as_deref(), Some("orders.eu"));
 
     let mirror = |name| MirroredQueues { include_temporary: false, ..Default::default() }.mirror_of(&named(name));
     assert_eq!(mirror("a"), Some(named("topic://VirtualTopic.Mirror.a")));

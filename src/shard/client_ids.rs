@@ -1,0 +1,45 @@
+//! The client ids that this shard keeps. One connection at a time holds each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Answer, Event, Identity, RefusalKind, Shard, Ticket};
+
+pub(super) struct Holder {
+    pub client: Arc<Identity>,
+    /// Each takes over once the one before it has let go, so that no work of the two can cross.
+    heirs: VecDeque<(Arc<Identity>, Ticket)>,
+}
+
+impl Shard {
+    pub(super) fn claim_client_id(&mut self, client: Arc<Identity>, may_steal: bool, ticket: Ticket) {
+        let Some(holder) = self.client_ids.get_mut(&client.client_id) else {
+            return self.grant_client_id(client, ticket, VecDeque::new());
+        };
+        if !may_steal && holder.client.connection_id != client.connection_id {
+            let (broker, id, address) = (&self.config.broker_name, &client.client_id, &holder.client.address);
+            let text = format!("Broker: {broker} - Client: {id} already connected from {address}");
+            return self.out.answer(ticket, RefusalKind::ClientId.because(text).into());
+        }
+        self.out.events.push((holder.client.key, Event::Evicted));
+        holder.heirs.push_back((client, ticket));
+    }
+
+    fn grant_client_id(&mut self, client: Arc<Identity>, ticket: Ticket, heirs: VecDeque<(Arc<Identity>, Ticket)>) {
+        self.out.answer(ticket, Answer::Done);
+        if !heirs.is_empty() {
+            self.out.events.push((client.key, Event::Evicted));
+        }
+        self.advise_connection(&client, true);
+        self.client_ids.insert(client.client_id.clone(), Holder { client, heirs });
+    }
+
+    pub(super) fn release_client_id(&mut self, client: &Identity, ticket: Ticket) {
+        let mut holder = self.client_ids.remove(&client.client_id).expect("only its holder releases a client id");
+        self.advise_connection(client, false);
+        self.out.answer(ticket, Answer::Done);
+        if let Some((heir, ticket)) = holder.heirs.pop_front() {
+            self.grant_client_id(heir, ticket, holder.heirs);
+        }
+    }
+}

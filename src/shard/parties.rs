@@ -1,0 +1,148 @@
+//! How a shard knows connections, producers and consumers.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock};
+
+use crate::message::{Destination, DestinationKind, JavaStr, Message, Selector};
+use crate::store::ShardSet;
+
+pub const ADVISORY_PREFIX: &str = "ActiveMQ.Advisory.";
+
+/// Differs between any two running brokers: a transaction manager takes connections with the same one for one resource.
+pub fn broker_id() -> &'static str {
+    static ID: LazyLock<String> =
+        LazyLock::new(|| format!("ID:ringmq-{:016x}", RandomState::new().hash_one(std::process::id())));
+    &ID
+}
+
+/// Never used twice in a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionKey(u64);
+
+impl ConnectionKey {
+    pub fn new(core: usize, number: u64) -> Self {
+        Self(number << 8 | core as u64)
+    }
+
+    /// The core that accepted it. It lives there unless it has moved.
+    pub fn first_core(self) -> usize {
+        usize::from(self.0 as u8)
+    }
+}
+
+slotmap::new_key_type! {
+    /// Names a consumer within its connection.
+    pub struct ConsumerHandle;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ConsumerKey {
+    pub connection: ConnectionKey,
+    pub handle: ConsumerHandle,
+}
+
+/// Who a connection says it is.
+#[derive(Debug)]
+pub struct Identity {
+    pub key: ConnectionKey,
+    /// The client's own name for the connection, which starts the ids of its messages.
+    pub connection_id: String,
+    pub client_id: String,
+    pub user: Option<String>,
+    pub address: String,
+}
+
+/// The numbers that a client gives one of its producers or consumers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EndpointId {
+    pub session: i64,
+    pub value: i64,
+}
+
+impl EndpointId {
+    /// As clients print a producer's or a consumer's id.
+    pub fn qualified(self, client: &Identity) -> String {
+        format!("{}:{}:{}", client.connection_id, self.session, self.value)
+    }
+}
+
+#[derive(Debug)]
+pub struct ProducerSpec {
+    pub client: Arc<Identity>,
+    pub id: EndpointId,
+    /// As the client spelled it, so perhaps a comma list.
+    pub name: Destination,
+}
+
+#[derive(Debug)]
+pub struct ConsumerSpec {
+    pub client: Arc<Identity>,
+    pub id: EndpointId,
+    /// As the client spelled it, so perhaps a comma list.
+    pub name: Destination,
+    /// The destinations and patterns in `name`.
+    pub sources: Vec<Destination>,
+    pub options: ConsumerOptions,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ConsumerOptions {
+    pub prefetch: u32,
+    pub selector: Option<Selector>,
+    /// The name of a durable subscription, within its client id.
+    pub durable: Option<String>,
+    pub is_browser: bool,
+    pub no_local: bool,
+    pub is_exclusive: bool,
+    pub is_retroactive: bool,
+    pub priority: i8,
+    /// 0 leaves it to the policy.
+    pub pending_limit: u32,
+}
+
+impl ConsumerSpec {
+    /// The shards that may have messages for this consumer.
+    pub fn shards(&self, shard_count: usize) -> ShardSet {
+        if self.sources.iter().any(|source| source.is_pattern() || is_advisory(source)) {
+            return ShardSet::all(shard_count);
+        }
+        let homes = self.sources.iter().map(|source| ShardSet::single(source.home_shard(shard_count)));
+        homes.fold(ShardSet::EMPTY, ShardSet::union)
+    }
+
+    pub fn durable_name(&self) -> Option<DurableName> {
+        let name = self.options.durable.clone()?;
+        Some(DurableName { client_id: self.client.client_id.clone(), name })
+    }
+
+    pub fn filter(&self) -> Filter {
+        let not_from = self.options.no_local.then(|| JavaStr::encode(&self.client.connection_id).into());
+        Filter { selector: self.options.selector.clone(), not_from }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DurableName {
+    pub client_id: String,
+    pub name: String,
+}
+
+/// Which messages a consumer wants.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    pub selector: Option<Selector>,
+    /// The connection whose own messages are left out.
+    pub not_from: Option<Box<[u8]>>,
+}
+
+impl Filter {
+    #[inline]
+    pub fn accepts(&self, message: &Message, redeliveries: u16) -> bool {
+        self.not_from.as_deref().is_none_or(|connection| message.id().producer.connection.0 != connection)
+            && self.selector.as_ref().is_none_or(|selector| selector.matches_delivery(message, redeliveries))
+    }
+}
+
+pub fn is_advisory(destination: &Destination) -> bool {
+    destination.kind() == DestinationKind::Topic && destination.name().starts_with(ADVISORY_PREFIX)
+}

@@ -1,0 +1,241 @@
+//! What a shard is asked to do. Requests from one core arrive in the order in which they were made.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, ProducerSpec};
+use crate::message::{Destination, Message};
+use crate::store::{ListId, Seq, ShardSet, UnitId};
+
+/// How many bytes a shard may send a consumer ahead of what its socket has taken.
+pub const CREDIT_BYTES: i64 = 1 << 20;
+
+/// Brings [`super::Event::Done`] back to a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub connection: ConnectionKey,
+    pub number: u64,
+}
+
+#[derive(Debug)]
+pub enum Request {
+    /// The ticket is answered once a persistent message is synced or consumed.
+    Send(Send, Option<Ticket>),
+    /// Answered once the connection's earlier requests have come this far.
+    Fence(Progress, Ticket),
+
+    Attach(ConsumerKey, Arc<ConsumerSpec>, Ticket),
+    /// Lets the shard deliver this many more messages, and bytes.
+    Lend {
+        consumer: ConsumerKey,
+        count: u32,
+        bytes: u32,
+    },
+    /// Asks for unspent credit back. A patient recall first lets the shard look through all that it has.
+    Recall {
+        consumer: ConsumerKey,
+        is_patient: bool,
+    },
+    Settle(Ack, Outcome),
+    /// Ends the consumer and gives back what it has not settled.
+    Detach(ConsumerKey),
+    Unsubscribe(Box<DurableName>, Ticket),
+
+    AddProducer(Destination, Arc<ProducerSpec>, Ticket),
+    RemoveProducer(Destination, Arc<ProducerSpec>),
+    CreateDestination(Destination, Ticket),
+    DeleteDestination(Destination, Ticket),
+
+    /// Takes a client id. Its holder is evicted if it is the same connection on another socket, or on `may_steal`.
+    ClaimClientId {
+        client: Arc<Identity>,
+        may_steal: bool,
+        ticket: Ticket,
+    },
+    ReleaseClientId(Arc<Identity>, Ticket),
+
+    /// A unit's steps, from its coordinator. Without `shards`, nothing in the unit is stored and there is one step.
+    LogPart {
+        unit: UnitId,
+        shards: Option<Box<ShardSet>>,
+        part: Box<Part>,
+    },
+    CommitPart(UnitId),
+    ReleasePart(UnitId),
+
+    /// Sets a transaction's sends and acks aside until a unit decides them.
+    Stage(BranchKey, Box<Part>),
+    Xa(Box<XaRequest>),
+    /// Rolls back the unprepared XA branches that a connection worked in.
+    AbandonXa(ConnectionKey),
+    RecoverXa(Ticket),
+
+    ManageJobs(Arc<JobCommand>, Ticket),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// Applied in memory. While the disk lags behind, the answer waits for it, which slows the sender down.
+    Applied,
+    Synced,
+}
+
+/// One copy of a message, for one destination.
+#[derive(Clone, Debug)]
+pub struct Send {
+    pub target: Destination,
+    pub message: Message,
+    pub kind: SendKind,
+    pub resend: Resend,
+}
+
+impl Send {
+    pub fn new(target: Destination, message: Message, kind: SendKind) -> Self {
+        Self { target, message, kind, resend: Resend::Never }
+    }
+
+    pub fn is_persistent(&self) -> bool {
+        self.message.is_persistent() || matches!(self.kind, SendKind::Job { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendKind {
+    Plain,
+    /// For a selector-aware virtual topic: kept only if a consumer of the queue wants it.
+    IfWanted,
+    /// For the scheduler, which routes it when it is due.
+    Job {
+        due_ms: u64,
+        repeats: bool,
+    },
+}
+
+/// Whether the client sends a message again when a reconnect leaves its fate in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resend {
+    Never,
+    Later,
+    /// The client has reconnected, so this may be the second copy.
+    Maybe,
+}
+
+/// Some deliveries to one consumer. A shard tags its deliveries to each consumer 0, 1, 2 and so on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ack {
+    pub consumer: ConsumerKey,
+    pub tags: Range<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Consumed,
+    /// With the cause.
+    Poisoned(Arc<str>),
+    Expired,
+    /// Still unsettled, but the application may have had it this many times.
+    Seen(u16),
+}
+
+/// Work that happens on all of its shards or on none.
+#[derive(Debug, Default)]
+pub struct Unit {
+    pub parts: Vec<(usize, Part)>,
+    /// Whether any of it goes to the log.
+    pub is_stored: bool,
+}
+
+impl Unit {
+    pub fn part(&mut self, shard: usize) -> &mut Part {
+        let index = self.parts.iter().position(|(other, _)| *other == shard).unwrap_or_else(|| {
+            self.parts.push((shard, Part::default()));
+            self.parts.len() - 1
+        });
+        &mut self.parts[index].1
+    }
+
+    pub fn send(&mut self, send: Send, shard_count: usize) {
+        self.is_stored |= send.is_persistent();
+        self.part(send.target.home_shard(shard_count)).sends.push(send);
+    }
+
+    /// The unit that takes a staged transaction one step on.
+    pub fn deciding(branch: &BranchKey, step: BranchStep, shards: ShardSet) -> Self {
+        let part = || Part { branch: Some((branch.clone(), step)), ..Part::default() };
+        Self { parts: shards.iter().map(|shard| (shard, part())).collect(), is_stored: true }
+    }
+}
+
+/// What a unit does on one shard.
+#[derive(Debug, Default)]
+pub struct Part {
+    pub sends: Vec<Send>,
+    pub acks: Vec<Ack>,
+    /// The originals of messages that the shard itself moves elsewhere.
+    pub removals: Vec<(ListId, Seq)>,
+    pub branch: Option<(BranchKey, BranchStep)>,
+}
+
+/// Names a transaction whose work is staged on the shards.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum BranchKey {
+    Local(ConnectionKey, i64),
+    Xa(Xid),
+}
+
+/// An XA branch's format id, global id and qualifier, as OpenWire encodes them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Xid(pub Bytes);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BranchStep {
+    Prepare,
+    Commit,
+    Rollback,
+}
+
+/// For the one shard that keeps the state of this XID.
+#[derive(Debug)]
+pub struct XaRequest {
+    pub xid: Xid,
+    pub action: XaAction,
+}
+
+#[derive(Debug)]
+pub enum XaAction {
+    /// A connection has staged work on these shards. With `has_failed`, some of it was refused.
+    Join {
+        connection: ConnectionKey,
+        shards: ShardSet,
+        has_failed: bool,
+    },
+    /// This shard found a prepared piece in its log.
+    Recovered(usize),
+    Prepare(Ticket),
+    Commit {
+        is_one_phase: bool,
+        ticket: Ticket,
+    },
+    Rollback(Ticket),
+}
+
+/// The shard that keeps a broker-wide name, such as a client id or an XID.
+pub fn keeper_of(name: &[u8], shard_count: usize) -> usize {
+    (xxhash_rust::xxh3::xxh3_64(name) % shard_count as u64) as usize
+}
+
+#[derive(Debug)]
+pub struct JobCommand {
+    /// The jobs that are next due in this span of wall-clock milliseconds.
+    pub due_ms: std::ops::RangeInclusive<u64>,
+    pub action: JobAction,
+}
+
+#[derive(Debug)]
+pub enum JobAction {
+    Browse(Destination),
+    Remove(String),
+    RemoveAll,
+}
