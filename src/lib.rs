@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod cli;
+pub mod client;
 pub mod config;
 pub mod message;
 pub mod protocol;

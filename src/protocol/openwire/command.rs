@@ -27,7 +27,6 @@ pub enum Command<'a> {
     Destination {
         destination: DestinationRef<'a>,
         is_removal: bool,
-        timeout_ms: i64,
     },
     RemoveSubscription {
         name: JavaStr<'a>,
@@ -178,7 +177,7 @@ pub fn decode(frame: &[u8]) -> Result<(Header, Command<'_>)> {
         code::DESTINATION_INFO => {
             skip_object(reader)?;
             let destination = read_destination(reader)?;
-            Command::Destination { destination, is_removal: reader.bool()?, timeout_ms: reader.i64()? }
+            Command::Destination { destination, is_removal: reader.bool()? }
         }
         code::REMOVE_SUBSCRIPTION_INFO => {
             skip_object(reader)?;

@@ -4,6 +4,12 @@
 //! do not depend on its connection, and a dispatch is a copy of them behind a short prefix.
 
 pub mod command;
+mod encode;
 pub mod frame;
 pub mod handshake;
+mod keep_alive;
 pub mod peer;
+mod session;
+mod translate;
+
+pub use session::Session;

@@ -1,0 +1,214 @@
+//! Keeps each producer's work in order while some of it must wait: for room, or for an earlier unit to commit.
+//!
+//! A lane exists only while it has something to wait for. The rest of the connection, acks included, flows on.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::replies::Sequel;
+use super::{Connection, Context, EndpointId, Receipt, RefusalKind, Sends};
+use crate::config::WhenFull;
+use crate::shard::{BranchKey, Request, Send, Unit};
+
+/// The socket is not read while this much waits in lanes.
+const PARKED_BYTES_MAX: usize = 8 << 20;
+/// How much of a lane's waiting fan-outs go into one unit.
+const UNIT_BYTES_MAX: usize = 1 << 20;
+/// What a copy costs in memory beside its bytes.
+const COPY_BYTES: usize = 256;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum LaneKey {
+    Producer(EndpointId),
+    Transaction(BranchKey),
+}
+
+pub(super) struct Work {
+    pub task: Task,
+    pub sends: Sends,
+    pub receipt: Option<Receipt>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Task {
+    Send,
+    /// The rest are steps of the lane's transaction.
+    Stage,
+    Commit,
+    EndXa,
+}
+
+#[inline]
+pub(super) fn bytes_of(sends: &[Send]) -> usize {
+    sends.iter().map(|send| send.message.bytes().len() + COPY_BYTES).sum()
+}
+
+impl Work {
+    /// Copies that must all be stored, or none.
+    fn needs_unit(&self) -> bool {
+        self.task == Task::Send && self.sends.len() > 1 && self.sends.iter().any(Send::is_persistent)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    lanes: BTreeMap<LaneKey, Lane>,
+    parked_bytes: usize,
+    /// Once the socket is lost, work without room is refused.
+    is_impatient: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// Each with the monotonic time at which it came.
+    waiting: VecDeque<(u64, Work)>,
+    awaits_unit: bool,
+    /// When the first in line gives up waiting for room.
+    deadline_ms: Option<u64>,
+}
+
+impl Lanes {
+    pub fn is_empty(&self) -> bool {
+        self.lanes.is_empty()
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.parked_bytes < PARKED_BYTES_MAX
+    }
+
+    pub fn is_held_back(&self) -> bool {
+        self.lanes.values().any(|lane| !lane.awaits_unit)
+    }
+
+    pub fn deadline_ms(&self) -> Option<u64> {
+        self.lanes.values().filter_map(|lane| lane.deadline_ms).min()
+    }
+
+    pub fn open(&mut self, key: &LaneKey) {
+        self.lanes.get_mut(key).into_iter().for_each(|lane| lane.awaits_unit = false);
+    }
+
+    pub fn stop_waiting(&mut self) {
+        self.is_impatient = true;
+    }
+
+    /// Drops what waits in a transaction's lane, none of which has a receipt.
+    pub fn cancel(&mut self, key: &LaneKey) {
+        if let Some(mut lane) = self.lanes.remove(key) {
+            while self.pop(&mut lane, |_| true).is_some() {}
+        }
+    }
+
+    fn contains(&self, key: &LaneKey) -> bool {
+        self.lanes.contains_key(key)
+    }
+
+    fn pop(&mut self, lane: &mut Lane, is_wanted: impl FnOnce(&Work) -> bool) -> Option<Work> {
+        let (_, work) = lane.waiting.pop_front_if(|(_, work)| is_wanted(work))?;
+        self.parked_bytes -= bytes_of(&work.sends);
+        Some(work)
+    }
+}
+
+#[inline]
+fn first_without_room<'a>(work: &'a Work, context: &Context) -> Option<&'a Send> {
+    work.sends.iter().find(|send| !context.views.has_room_for(send))
+}
+
+impl Connection {
+    #[inline]
+    pub(super) fn submit(&mut self, key: LaneKey, work: Work, context: &mut Context) {
+        if !self.lanes.contains(&key) && !work.needs_unit() && first_without_room(&work, context).is_none() {
+            return self.perform(&key, work, context);
+        }
+        self.lanes.parked_bytes += bytes_of(&work.sends);
+        let mut lane = self.lanes.lanes.remove(&key).unwrap_or_default();
+        lane.waiting.push_back((context.now.mono_ms, work));
+        self.run_lane(key, lane, context);
+    }
+
+    #[inline]
+    pub(super) fn run_lanes(&mut self, context: &mut Context) {
+        if !self.lanes.is_empty() {
+            for (key, lane) in std::mem::take(&mut self.lanes.lanes) {
+                self.run_lane(key, lane, context);
+            }
+        }
+    }
+
+    /// Puts the lane back if it still has something to wait for.
+    fn run_lane(&mut self, key: LaneKey, mut lane: Lane, context: &mut Context) {
+        lane.deadline_ms = None;
+        while let Some((came_ms, work)) = lane.waiting.front().filter(|_| !lane.awaits_unit) {
+            if let Some(blocked) = first_without_room(work, context) {
+                lane.deadline_ms = match context.config.when_full(context.config.policy_for(&blocked.target)) {
+                    _ if self.lanes.is_impatient => Some(0),
+                    WhenFull::Wait => None,
+                    WhenFull::Fail => Some(0),
+                    WhenFull::FailAfter(timeout) => Some(came_ms + timeout.as_millis() as u64),
+                };
+                if lane.deadline_ms.is_none_or(|deadline_ms| deadline_ms > context.now.mono_ms) {
+                    break;
+                }
+                let refusal =
+                    RefusalKind::NoSpace.because(format!("There is no room for a send to {}", blocked.target));
+                let work = self.lanes.pop(&mut lane, |_| true).expect("it was just seen");
+                match &key {
+                    LaneKey::Producer(_) => self.refuse(work.receipt, refusal, context),
+                    LaneKey::Transaction(branch) => self.refuse_step(branch, work, refusal, context),
+                }
+                lane.deadline_ms = None;
+            } else if work.needs_unit() {
+                self.fan_out(&key, &mut lane, context);
+            } else {
+                let work = self.lanes.pop(&mut lane, |_| true).expect("it was just seen");
+                self.perform(&key, work, context);
+            }
+        }
+        if lane.awaits_unit || !lane.waiting.is_empty() {
+            self.lanes.lanes.insert(key, lane);
+        }
+    }
+
+    /// Nothing that the producer sent later may be seen before a fan-out, so the lane waits for its unit. The
+    /// fan-outs that gather meanwhile share the next one.
+    fn fan_out(&mut self, key: &LaneKey, lane: &mut Lane, context: &mut Context) {
+        let (mut unit, mut receipts, mut bytes) = (Unit::default(), Vec::new(), 0);
+        while let Some(work) = self.lanes.pop(lane, |work| {
+            bytes < UNIT_BYTES_MAX && work.needs_unit() && first_without_room(work, context).is_none()
+        }) {
+            bytes += bytes_of(&work.sends);
+            receipts.push(work.receipt);
+            work.sends.into_iter().for_each(|send| unit.send(send, context.shard_count));
+        }
+        lane.awaits_unit = true;
+        self.replies.count_bytes(bytes);
+        let call = self.replies.begin(receipts[0]);
+        self.replies.set_sequel(call, Sequel::OpenLane(key.clone()));
+        self.replies.start_unit(call, unit, context);
+        self.seal(call, context);
+        // Replies leave in order, so these follow the first.
+        receipts[1..].iter().for_each(|&receipt| self.confirm(receipt, context));
+    }
+
+    #[inline]
+    fn perform(&mut self, key: &LaneKey, work: Work, context: &mut Context) {
+        self.replies.count_bytes(bytes_of(&work.sends));
+        if let LaneKey::Transaction(branch) = key {
+            return self.perform_step(branch, work, context);
+        }
+        let call = work.receipt.map(|receipt| self.replies.begin(Some(receipt)));
+        for send in work.sends {
+            let shard = send.target.home_shard(context.shard_count);
+            self.affinity.count(shard);
+            match call {
+                Some(call) => self.replies.ask(call, shard, context, |ticket| Request::Send(send, Some(ticket))),
+                None => self.replies.tell(shard, Request::Send(send, None), context),
+            }
+        }
+        match call {
+            Some(call) => self.seal(call, context),
+            None => self.pace_sends(context),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! One core's copy of the few facts that every core needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::config::Config;
+use crate::message::{Destination, Message, PatternMap};
+use crate::shard::{ConnectionKey, Send, SendKind, ViewChange};
+use crate::store::Room;
+
+pub struct Views {
+    config: Arc<Config>,
+    /// Each with its owner, and the advisory that announced it.
+    temporaries: BTreeMap<Destination, (Option<ConnectionKey>, Message)>,
+    /// The queues of virtual topics, under the topic that feeds each, with the index of the rule.
+    virtual_queues: PatternMap<(usize, Destination)>,
+    full: HashSet<Destination>,
+    room: Vec<Room>,
+}
+
+impl Views {
+    pub(super) fn new(config: Arc<Config>, shard_count: usize) -> Self {
+        let room = vec![Room { persistent: true, spill: true }; shard_count];
+        Self {
+            config,
+            temporaries: BTreeMap::new(),
+            virtual_queues: PatternMap::default(),
+            full: HashSet::default(),
+            room,
+        }
+    }
+
+    pub fn apply(&mut self, change: ViewChange) {
+        match change {
+            ViewChange::TemporaryCreated(name, owner, advisory) => _ = self.temporaries.insert(name, (owner, advisory)),
+            ViewChange::TemporaryDeleted(name, _) => _ = self.temporaries.remove(&name),
+            ViewChange::VirtualQueue(queue, exists) => {
+                for (index, rule) in self.config.virtual_topics.iter().enumerate() {
+                    match rule.topic_feeding(&queue) {
+                        Some(topic) if exists => self.virtual_queues.insert(&topic, (index, queue.clone())),
+                        Some(topic) => {
+                            _ = self.virtual_queues.remove(&topic, |(rule, other)| *rule == index && *other == queue)
+                        }
+                        None => {}
+                    }
+                }
+            }
+            ViewChange::Full(name, true) => _ = self.full.insert(name),
+            ViewChange::Full(name, false) => _ = self.full.remove(&name),
+            ViewChange::Room(shard, room) => self.room[shard] = room,
+        }
+    }
+
+    /// `None` if it does not exist; otherwise its owner, if it has one.
+    pub(super) fn temporary(&self, name: &Destination) -> Option<Option<ConnectionKey>> {
+        self.temporaries.get(name).map(|&(owner, _)| owner)
+    }
+
+    pub(super) fn temporary_advisories(&self) -> impl Iterator<Item = &Message> {
+        self.temporaries.values().map(|(_, advisory)| advisory)
+    }
+
+    /// The queues that get a copy of what is sent to `topic`.
+    pub(super) fn virtual_queues(&self, topic: &Destination) -> Vec<(Destination, SendKind)> {
+        let rules = &self.config.virtual_topics;
+        let mut queues = self.virtual_queues.matching(topic);
+        queues.retain(|(rule, _)| rules[*rule].source.matches(topic));
+        // A wildcard consumer also reads the plain queues that it matches, and would get the message twice.
+        let is_covered =
+            |pattern: &Destination| queues.iter().any(|(_, other)| !other.is_pattern() && pattern.matches(other));
+        let needed = queues.iter().filter(|(_, queue)| !queue.is_pattern() || !is_covered(queue));
+        let kind = |rule: usize| if rules[rule].selector_aware { SendKind::IfWanted } else { SendKind::Plain };
+        needed.map(|(rule, queue)| (queue.clone(), kind(*rule))).collect()
+    }
+
+    #[inline]
+    pub(super) fn has_room_for(&self, send: &Send) -> bool {
+        let shard = send.target.home_shard(self.room.len());
+        (self.room[shard].persistent || !send.is_persistent() || send.target.kind().is_temporary())
+            && (self.full.is_empty() || !self.full.contains(&send.target))
+    }
+}
