@@ -5,6 +5,7 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod message;
+pub mod node;
 pub mod protocol;
 pub mod runtime;
 pub mod shard;

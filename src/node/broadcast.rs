@@ -1,0 +1,49 @@
+//! Carries a change of the views to every core, and tells its author when all have it.
+
+use foldhash::HashMap;
+
+use super::Node;
+use super::mail::Letter;
+use crate::shard::{Chore, ViewChange};
+
+/// For each change under way, how many cores have yet to take it.
+pub(super) type Broadcasts = HashMap<Chore, usize>;
+
+impl Node {
+    pub(super) fn broadcast(&mut self, change: &ViewChange, chore: Option<Chore>) {
+        let (core, core_count) = (self.core, self.core_count());
+        self.broadcasts.extend(chore.map(|chore| (chore, core_count)));
+        self.post_to_all(|| Letter::View(Box::new(change.clone()), chore.map(|chore| (core, chore))));
+    }
+
+    pub(super) fn change_view(&mut self, change: ViewChange, author: Option<(usize, Chore)>) {
+        let woken: Vec<usize> = match &change {
+            ViewChange::TemporaryCreated(.., advisory) | ViewChange::TemporaryDeleted(_, advisory) => self
+                .peers
+                .iter_mut()
+                .filter_map(|(slot, peer)| peer.connection.advise_temporary(advisory).then_some(slot))
+                .collect(),
+            ViewChange::Full(_, false) | ViewChange::Room(..) => {
+                std::mem::take(&mut self.held_back).into_iter().collect()
+            }
+            ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) => Vec::new(),
+        };
+        woken.into_iter().for_each(|slot| self.mark_unflushed(slot));
+        self.context.views.apply(change);
+        author.into_iter().for_each(|(core, chore)| self.post(core, Letter::ViewTaken(chore)));
+    }
+
+    pub(super) fn count_view_taken(&mut self, chore: Chore) {
+        let awaited = self.broadcasts.get_mut(&chore).expect("only a change under way is taken");
+        *awaited -= 1;
+        if *awaited == 0 {
+            self.broadcasts.remove(&chore);
+            self.finish_chore(chore);
+        }
+    }
+
+    pub(super) fn finish_chore(&mut self, chore: Chore) {
+        self.is_shard_due = true;
+        self.shard.handle_finished(chore);
+    }
+}

@@ -1,0 +1,65 @@
+//! What cores send each other. Mail to the own core is opened at once, by the same code.
+
+use super::Node;
+use crate::shard::{Chore, ConnectionKey, Event, PartProgress, Question, Report, Request, ViewChange};
+use crate::store::UnitId;
+
+#[derive(Debug)]
+pub struct Mail(pub(super) Letter);
+
+/// Where a letter carries a core, it is the one to answer.
+#[derive(Debug)]
+pub(super) enum Letter {
+    Request(Request),
+    Event(ConnectionKey, Event),
+    Part(UnitId, PartProgress),
+
+    View(Box<ViewChange>, Option<(usize, Chore)>),
+    ViewTaken(Chore),
+
+    /// A connection is about to move: keep its events until it has.
+    Hold(ConnectionKey, usize),
+    Holding(ConnectionKey),
+    Moved(ConnectionKey, usize),
+    /// A connection that had moved has ended.
+    Gone(ConnectionKey),
+
+    Ask(u64, usize, Question),
+    Report(u64, Box<Report>),
+}
+
+impl Node {
+    #[inline]
+    pub(super) fn post(&mut self, core: usize, letter: Letter) {
+        if core == self.core {
+            return self.open(letter);
+        }
+        if self.outgoing[core].is_empty() {
+            self.addressed.push(core);
+        }
+        self.outgoing[core].push(Mail(letter));
+    }
+
+    pub(super) fn post_to_all(&mut self, letter: impl Fn() -> Letter) {
+        (0..self.core_count()).for_each(|core| self.post(core, letter()));
+    }
+
+    pub(super) fn open(&mut self, letter: Letter) {
+        match letter {
+            Letter::Request(request) => self.request(self.core, request),
+            Letter::Event(connection, event) => self.deliver(connection, event),
+            Letter::Part(unit, progress) => self.advance_unit(unit, progress),
+            Letter::View(change, author) => self.change_view(*change, author),
+            Letter::ViewTaken(chore) => self.count_view_taken(chore),
+            Letter::Hold(connection, core) => self.hold(connection, core),
+            Letter::Holding(connection) => self.count_holding(connection),
+            Letter::Moved(connection, core) => self.follow(connection, core),
+            Letter::Gone(connection) => _ = self.whereabouts.remove(&connection),
+            Letter::Ask(inquiry, core, question) => {
+                let report = Box::new(self.shard.report(&question));
+                self.post(core, Letter::Report(inquiry, report));
+            }
+            Letter::Report(inquiry, report) => self.gather(inquiry, *report),
+        }
+    }
+}
