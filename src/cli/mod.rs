@@ -1,6 +1,8 @@
 //! The subcommands of the `ringmq` program.
 
 mod config;
+mod logging;
+mod serve;
 
 use std::{fmt::Display, process::ExitCode};
 
@@ -10,7 +12,7 @@ use crate::bench;
 
 /// A message broker for ActiveMQ Classic's clients.
 #[derive(FromArgs)]
-#[argh(example = "$ ringmq config check conf/activemq.xml")]
+#[argh(example = "$ ringmq serve --config conf/activemq.xml")]
 pub struct Arguments {
     #[argh(subcommand)]
     command: Command,
@@ -19,12 +21,14 @@ pub struct Arguments {
 #[derive(FromArgs)]
 #[argh(subcommand)]
 enum Command {
+    Serve(serve::Arguments),
     Config(config::Arguments),
     Bench(Box<bench::Arguments>),
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Config(arguments) => conclude(config::run(arguments)),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),
     }

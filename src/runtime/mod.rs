@@ -1,5 +1,25 @@
 //! The broker's contact with the machine: threads, sockets, files, clocks and signals.
+//!
+//! | Thread | Job |
+//! |---|---|
+//! | The caller of [`serve`] | Leads the cores through start and stop (`supervisor`) |
+//! | `core-N`, one for each shard | A glommio executor that drives one [`Node`](crate::node::Node) (`core`) |
+//! | One beside each core | The disk operations that io_uring does not do (`disk`) |
+//! | `accept`, one for each port | Deals new connections out to the cores (`port`) |
+//! | `signals` | Passes SIGTERM and SIGINT to the supervisor |
 
+mod clock;
+mod core;
 pub mod data_directory;
 pub mod disk;
-pub mod mailbox;
+mod error;
+mod executor;
+mod letter;
+mod mailbox;
+mod port;
+mod sockets;
+mod supervisor;
+
+pub use error::ServeError;
+pub use executor::prepare_process;
+pub use supervisor::serve;

@@ -1,0 +1,60 @@
+//! `ringmq serve`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use argh::FromArgs;
+
+use super::logging;
+use crate::{
+    config::{self, Loaded, Overrides, Problems},
+    runtime,
+};
+
+/// Run the broker until SIGTERM or SIGINT.
+#[derive(FromArgs)]
+#[argh(
+    subcommand,
+    name = "serve",
+    example = "Listen on 127.0.0.1:61616 and store under ./data:\n$ ringmq serve",
+    example = "Take over from ActiveMQ:\n$ ringmq serve --config conf/activemq.xml --data /var/lib/ringmq"
+)]
+pub struct Arguments {
+    /// a TOML file or an activemq.xml; the other flags override it
+    #[argh(option, arg_name = "FILE")]
+    config: Option<PathBuf>,
+    /// the store's directory, which is created if it is missing
+    #[argh(option, arg_name = "DIR")]
+    data: Option<PathBuf>,
+    /// the web console's address; this version has no console, so it has no effect
+    #[argh(option, arg_name = "ADDR|off")]
+    console: Option<String>,
+    /// from 1 to 128; by default the number that the data has, or one for each CPU
+    #[argh(option, arg_name = "N")]
+    shards: Option<usize>,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    runtime::prepare_process();
+    let _log = logging::start();
+
+    let overrides = Overrides { data_directory: arguments.data, shards: arguments.shards };
+    let Loaded { config, notes } = match config::load(arguments.config.as_deref(), &overrides) {
+        Ok(loaded) => loaded,
+        Err(Problems(problems)) => {
+            problems.iter().for_each(|problem| tracing::error!("{problem}"));
+            return ExitCode::FAILURE;
+        }
+    };
+    notes.iter().for_each(|note| tracing::warn!("{note}"));
+    if let Some(address) = arguments.console.filter(|address| address != "off") {
+        tracing::warn!("--console {address:?} has no effect: this version has no console");
+    }
+
+    match runtime::serve(config) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The broker's life from start to stop, as steps that all the cores take together.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
+    thread,
+    time::Instant,
+};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use super::{
+    ServeError,
+    core::Cores,
+    data_directory::DataDirectory,
+    executor,
+    letter::{Event, Letter, Stage},
+    port::{OpenPort, Port},
+};
+use crate::config::Config;
+
+/// Runs the broker until a signal stops it or it fails.
+///
+/// The caller must then end the process. The cores outlive this call, so that none ever posts to a
+/// core that has gone, and a failure waits for nobody.
+pub fn serve(config: Config) -> Result<(), ServeError> {
+    let started_at = Instant::now();
+    let (sender, events) = mpsc::channel();
+    forward_signals(sender.clone())?;
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    executor::raise_locked_memory_limit()?;
+
+    let ports: Vec<Port> = config.listeners.iter().map(Port::bind).collect::<Result<_, _>>()?;
+    let data_directory = DataDirectory::open(&config.data_directory, config.shards)?;
+    let config = Arc::new(config);
+    let supervisor = Supervisor { cores: Cores::spawn(Arc::clone(&config), data_directory, sender)?, events };
+
+    match supervisor.lead_to(Stage::Ready) {
+        // Recovery can be cut at any point, and no client has been promised anything yet.
+        Err(ServeError::StopCutShort) => {}
+        result => {
+            result?;
+            let inboxes = &supervisor.cores.inboxes;
+            let ports = ports.into_iter().enumerate().map(|(index, port)| port.open(index, inboxes));
+            let ports = ports.collect::<Result<_, _>>()?;
+            tracing::info!(
+                version = %env!("CARGO_PKG_VERSION"),
+                data = ?config.data_directory,
+                shards = inboxes.len(),
+                start_ms = started_at.elapsed().as_millis(),
+                "ready"
+            );
+            supervisor.stop_on_signal(ports)?;
+        }
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn forward_signals(supervisor: Sender<Event>) -> io::Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGINT])?;
+    let forward = move || signals.forever().try_for_each(|_| supervisor.send(Event::Signal));
+    thread::Builder::new().name("signals".into()).spawn(forward).map(drop)
+}
+
+struct Supervisor {
+    cores: Arc<Cores>,
+    events: Receiver<Event>,
+}
+
+impl Supervisor {
+    fn stop_on_signal(&self, ports: Vec<OpenPort>) -> Result<(), ServeError> {
+        while !matches!(self.next_event()?, Event::Signal) {}
+        tracing::info!("stopping");
+        ports.into_iter().try_for_each(OpenPort::close)?;
+        // A core that fell quiet early may since have been sent mail or a connection. Asked again,
+        // it finds the question behind those in its inbox.
+        [Stage::Quiet, Stage::Quiet, Stage::Closed].into_iter().try_for_each(|stage| self.lead_to(stage))
+    }
+
+    /// Waits until every core has reached `stage`. A signal cuts the wait short.
+    fn lead_to(&self, stage: Stage) -> Result<(), ServeError> {
+        for inbox in &self.cores.inboxes {
+            inbox.post(Letter::Reach(stage));
+        }
+        for _ in &self.cores.inboxes {
+            if let Event::Signal = self.next_event()? {
+                return Err(ServeError::StopCutShort);
+            }
+        }
+        Ok(())
+    }
+
+    fn next_event(&self) -> Result<Event, ServeError> {
+        match self.events.recv().expect("the cores hold a sender") {
+            Event::Failed(error) => Err(error),
+            event => Ok(event),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! `ringmq serve` as an operator meets it.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod refusals;
+mod restrictions;
+mod running;
