@@ -59,6 +59,8 @@ pub enum Field {
     FirstOfGroup,
 }
 
+/// What ActiveMQ counts for a message besides its body and its properties.
+pub const ACCOUNTED_OVERHEAD_BYTES: u64 = 1024;
 pub(super) const FIELD_COUNT: usize = MESSAGE_SLOTS.len();
 const _: () = assert!(Field::FirstOfGroup as usize + 1 == FIELD_COUNT);
 
@@ -265,8 +267,7 @@ impl Message {
     /// The size as ActiveMQ's clients and statistics reckon it.
     #[inline]
     pub fn accounted_bytes(&self) -> u64 {
-        const OVERHEAD_BYTES: usize = 1024;
-        (OVERHEAD_BYTES + self.body().len() + self.encoded_properties().len()) as u64
+        ACCOUNTED_OVERHEAD_BYTES + (self.body().len() + self.encoded_properties().len()) as u64
     }
 
     pub fn properties(&self) -> MapEntries<'_> {

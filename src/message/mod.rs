@@ -18,7 +18,7 @@ pub mod wire;
 
 pub use destination::{Destination, DestinationKind, DestinationRef, NameError};
 pub use draft::Draft;
-pub use encoded::{BodyKind, Field, Message};
+pub use encoded::{ACCOUNTED_OVERHEAD_BYTES, BodyKind, Field, Message};
 pub use id::{IdSource, MessageId, ProducerId};
 pub use java_str::JavaStr;
 pub use pattern_map::PatternMap;

@@ -205,6 +205,13 @@ pub fn slots(code: u8) -> Result<&'static [Slot]> {
     })
 }
 
+/// Checks a whole structure in the newest layout: its type and its fields.
+pub fn check(structure: &[u8]) -> Result<()> {
+    let mut reader = Reader::new(structure);
+    skip_structure(&mut reader, Class::Only(*structure.first().ok_or(WireError::Truncated)?), 0)?;
+    reader.finish()
+}
+
 /// Checks one field in the newest layout, and returns its bytes.
 #[inline(always)]
 pub fn skip<'a>(reader: &mut Reader<'a>, kind: Kind) -> Result<&'a [u8]> {

@@ -154,8 +154,15 @@ impl Broker {
 
 pub fn exchange_offers(stream: &mut TcpStream) -> std::io::Result<()> {
     let mut frame = Vec::new();
-    Offer { version: 12, inactivity_ms: 0, inactivity_delay_ms: 0, frame_bytes_max: 1 << 30, is_jakarta: false }
-        .encode(&mut frame);
+    Offer {
+        version: 12,
+        inactivity_ms: 0,
+        inactivity_delay_ms: 0,
+        frame_bytes_max: 1 << 30,
+        checks_frame_size: false,
+        is_jakarta: false,
+    }
+    .encode(&mut frame);
     stream.write_all(&frame)?;
 
     let mut length = [0; 4];

@@ -155,12 +155,16 @@ pub fn read_header(reader: &mut Reader<'_>) -> Result<(u8, Header)> {
     Ok((reader.u8()?, Header { id: reader.i32()?, wants_reply: reader.bool()? }))
 }
 
-/// Fields after the last one that the broker uses are not looked at.
 pub fn decode(frame: &[u8]) -> Result<(Header, Command<'_>)> {
     let reader = &mut Reader::new(frame);
     let (code, header) = read_header(reader)?;
+    // An ack is read to its end. The other commands have fields that the broker has no use for.
+    if code == code::MESSAGE_ACK {
+        let ack = read_ack(reader)?;
+        return reader.finish().map(|()| (header, Command::Ack(ack)));
+    }
+    schema::check(frame)?;
     let command = match code {
-        code::MESSAGE_ACK => Command::Ack(read_ack(reader)?),
         code::CONNECTION_INFO => Command::Connection(read_connection(reader)?),
         code::CONSUMER_INFO => Command::Consumer(read_consumer(reader)?),
         code::PRODUCER_INFO => {

@@ -25,11 +25,13 @@ pub struct Splitter {
 
 impl Splitter {
     /// Takes the next frame's type and fields off the front of `input`. `None` means that `input` is used up.
+    /// Of a frame over the limit it takes only the size.
     #[inline]
     pub fn next<'a>(&mut self, input: &mut &'a [u8], limit: usize) -> Result<Option<Cow<'a, [u8]>>, Oversized> {
         if self.prefix_length == 0
             && let Some((prefix, rest)) = input.split_first_chunk()
-            && let Some((frame, rest)) = rest.split_at_checked(size_within(*prefix, limit)?)
+            && let Ok(size) = size_within(*prefix, limit)
+            && let Some((frame, rest)) = rest.split_at_checked(size)
         {
             *input = rest;
             return Ok(Some(Cow::Borrowed(frame)));
@@ -43,7 +45,8 @@ impl Splitter {
             self.prefix[self.prefix_length] = *byte;
             self.prefix_length += 1;
         }
-        let missing = size_within(self.prefix, limit)? - self.partial.len();
+        let size = size_within(self.prefix, limit).inspect_err(|_| *self = Self::default())?;
+        let missing = size - self.partial.len();
         let (piece, rest) = input.split_at(missing.min(input.len()));
         *input = rest;
         if self.partial.capacity() - self.partial.len() < piece.len() {

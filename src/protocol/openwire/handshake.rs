@@ -26,6 +26,8 @@ pub struct Offer {
     pub inactivity_ms: u64,
     pub inactivity_delay_ms: u64,
     pub frame_bytes_max: u64,
+    /// Whether the peer means to keep its own sends within the limit.
+    pub checks_frame_size: bool,
     /// Whether the peer is a 6.x client, which knows JMS exceptions by their `jakarta` names.
     pub is_jakarta: bool,
 }
@@ -50,6 +52,7 @@ impl Offer {
             inactivity_ms: number("MaxInactivityDuration").unwrap_or(0),
             inactivity_delay_ms: INITIAL_DELAY_NAMES.into_iter().find_map(number).unwrap_or(0),
             frame_bytes_max: number("MaxFrameSize").unwrap_or(0),
+            checks_frame_size: properties.clone().get("MaxFrameSizeEnabled").is_some_and(Value::is_true),
             is_jakarta: provider_major >= Some(6),
         })
     }
@@ -69,7 +72,7 @@ impl Offer {
             .put("TcpNoDelayEnabled", Value::Bool(true))
             .put("MaxInactivityDuration", long(self.inactivity_ms))
             .put("MaxFrameSize", long(self.frame_bytes_max))
-            .put("MaxFrameSizeEnabled", Value::Bool(true))
+            .put("MaxFrameSizeEnabled", Value::Bool(self.checks_frame_size))
             .put_text("ProviderName", env!("CARGO_PKG_NAME"))
             .put_text("ProviderVersion", env!("CARGO_PKG_VERSION"));
         write_frame(out, |writer| {

@@ -8,6 +8,7 @@ mod encode;
 pub mod frame;
 pub mod handshake;
 mod keep_alive;
+mod oversized;
 pub mod peer;
 mod session;
 mod translate;

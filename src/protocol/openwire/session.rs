@@ -8,6 +8,7 @@ use super::encode::{self, Stamp};
 use super::frame::{Oversized, Splitter, write_frame};
 use super::handshake::{HandshakeError, Offer};
 use super::keep_alive::{KeepAlive, Verdict};
+use super::oversized::Skip;
 use crate::client::{Answer, Connection, Context, EndpointId, Now, Output, Receipt, RefusalKind};
 use crate::config::{ExceptionNames, Listener};
 use crate::message::schema::{self, VERSION_NEWEST, VERSION_NEWEST_LAYOUT};
@@ -43,7 +44,9 @@ pub struct Session {
     /// The agreed version; 0 until the client's offer has come.
     pub(super) version: u8,
     is_jakarta: bool,
+    checks_frame_size: bool,
     splitter: Splitter,
+    skip: Option<Box<Skip>>,
     /// What came while the connection was stalled.
     stalled: Vec<u8>,
     /// Frames that the session itself has to send, ahead of the connection's outputs.
@@ -63,6 +66,7 @@ fn offer(listener: &Listener) -> Offer {
         inactivity_ms: listener.max_inactivity.map_or(0, |period| period.as_millis() as u64),
         inactivity_delay_ms: listener.max_inactivity_initial_delay.as_millis() as u64,
         frame_bytes_max: listener.max_frame_size_bytes + HEADROOM_BYTES as u64,
+        checks_frame_size: true,
         is_jakarta: false,
     }
 }
@@ -77,7 +81,9 @@ impl Session {
             listener,
             version: 0,
             is_jakarta: false,
+            checks_frame_size: false,
             splitter: Splitter::default(),
+            skip: None,
             stalled: Vec::new(),
             own_frames,
             connection_id: Vec::new(),
@@ -156,16 +162,7 @@ impl Session {
             if connection.is_stalled() {
                 return self.stalled.extend_from_slice(input);
             }
-            let limit = if connection.is_logged_in() {
-                offer(self.listener(context)).frame_bytes_max as usize
-            } else {
-                ANONYMOUS_FRAME_BYTES_MAX
-            };
-            let result = match self.splitter.next(&mut input, limit) {
-                Ok(None) => Ok(()),
-                Ok(Some(frame)) => self.handle_frame(frame, connection, context),
-                Err(oversized) => Err(oversized.into()),
-            };
+            let result = self.read_frame(&mut input, connection, context);
             if let Err(fault) = result {
                 let (refusal, is_jakarta) = (RefusalKind::Illegal.because(&fault), self.is_jakarta);
                 if self.version > 0 {
@@ -174,6 +171,31 @@ impl Session {
                 self.ending = Some(Ending::Fault(refusal.text));
             }
         }
+    }
+
+    #[inline]
+    fn read_frame(
+        &mut self,
+        input: &mut &[u8],
+        connection: &mut Connection,
+        context: &mut Context,
+    ) -> Result<(), Fault> {
+        if self.skip.is_some() {
+            if let Some(skip) = self.skip.take_if(|skip| skip.take(input)) {
+                self.refuse_oversized(&skip, connection, context).map_err(|_| skip.cause)?;
+            }
+            return Ok(());
+        }
+        let is_known = connection.is_logged_in();
+        let limit =
+            if is_known { self.listener(context).max_frame_size_bytes as usize } else { ANONYMOUS_FRAME_BYTES_MAX };
+        match self.splitter.next(input, limit) {
+            Ok(None) => {}
+            Ok(Some(frame)) => self.handle_frame(frame, connection, context)?,
+            Err(cause) if is_known && self.checks_frame_size => self.skip = Some(Box::new(Skip::new(cause))),
+            Err(cause) => return Err(cause.into()),
+        }
+        Ok(())
     }
 
     #[inline]
@@ -198,7 +220,7 @@ impl Session {
     fn shake_hands(&mut self, theirs: &Offer, context: &Context) {
         let listener = self.listener(context);
         let ours = offer(listener);
-        (self.version, self.ultimatum) = (theirs.version, None);
+        (self.version, self.checks_frame_size, self.ultimatum) = (theirs.version, theirs.checks_frame_size, None);
         self.is_jakarta = match listener.exception_names {
             ExceptionNames::Auto => theirs.is_jakarta,
             names => names == ExceptionNames::Jakarta,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::command::{self, Command, ConnectionInfo, ConsumerId, ConsumerInfo, Header, MessageAck, Removed};
 use super::encode;
+use super::oversized::Skip;
 use super::session::{Session, VOTE};
 use crate::client::{
     AckKind, Acknowledgement, Connection, ConsumerOptions, Context, DeliveryId, EndpointId, Login, Receipt,
@@ -11,7 +12,7 @@ use crate::client::{
 };
 use crate::message::schema::code;
 use crate::message::wire::{Reader, Result};
-use crate::message::{Field, JavaStr, Message, MessageId, ProducerId, Selector, WireError};
+use crate::message::{ACCOUNTED_OVERHEAD_BYTES, Field, JavaStr, Message, MessageId, ProducerId, Selector, WireError};
 use crate::protocol::Ending;
 
 /// Up to here a client may report an expired message with a delivered ack.
@@ -121,18 +122,30 @@ impl Session {
         let message = Message::arrive(frame, context.now.wall_ms)?;
         let sender = ProducerId::read(&mut Reader::new(message.field(Field::Producer)))?;
         let sender = producer(sender.ok_or(WireError::Missing("producer of a message"))?);
-        let window = || Receipt::Window { producer: sender, bytes: message.accounted_bytes() as u32 };
-        let receipt = receipt_for(header).or_else(|| self.windowed.contains(&sender).then(window));
+        let receipt = self.receipt_for_send(header, sender, message.accounted_bytes());
         let id = command::TransactionId::read(&mut Reader::new(message.field(Field::Transaction)))?.map(transaction);
+        connection.send(sender, message, id.as_ref(), receipt, context);
+        Ok(())
+    }
 
-        let (size, limit) = (message.bytes().len() as u64, self.listener(context).max_frame_size_bytes);
-        if size > limit {
-            let refusal =
-                RefusalKind::MessageFormat.because(format!("A message of {size} bytes is over the limit of {limit}"));
-            connection.refuse_send(id.as_ref(), receipt, refusal, context);
-        } else {
-            connection.send(sender, message, id.as_ref(), receipt, context);
-        }
+    /// A send that asks for no reply still gives its producer's window back.
+    #[inline]
+    fn receipt_for_send(&self, header: Header, producer: EndpointId, bytes: u64) -> Option<Receipt> {
+        receipt_for(header)
+            .or_else(|| self.windowed.contains(&producer).then_some(Receipt::Window { producer, bytes: bytes as u32 }))
+    }
+
+    pub(super) fn refuse_oversized(
+        &self,
+        skip: &Skip,
+        connection: &mut Connection,
+        context: &mut Context,
+    ) -> Result<()> {
+        let (header, sender, id) = skip.send()?;
+        let receipt =
+            self.receipt_for_send(header, producer(sender), skip.cause.size as u64 + ACCOUNTED_OVERHEAD_BYTES);
+        let refusal = RefusalKind::MessageFormat.because(format!("The message was not sent: {}", skip.cause));
+        connection.refuse_send(id.map(transaction).as_ref(), receipt, refusal, context);
         Ok(())
     }
 

@@ -34,8 +34,15 @@ impl Peer {
     pub fn with_inactivity(connection_id: &str, inactivity_ms: u64) -> Self {
         let mut output = Vec::new();
         let (version, frame_bytes_max) = (VERSION_NEWEST, u64::MAX);
-        Offer { version, inactivity_ms, inactivity_delay_ms: 0, frame_bytes_max, is_jakarta: false }
-            .encode(&mut output);
+        Offer {
+            version,
+            inactivity_ms,
+            inactivity_delay_ms: 0,
+            frame_bytes_max,
+            checks_frame_size: false,
+            is_jakarta: false,
+        }
+        .encode(&mut output);
         Self { connection_id: JavaStr::encode(connection_id).into_owned(), command_last: 0, output }
     }
 
