@@ -62,7 +62,7 @@ pub enum Field {
 /// What ActiveMQ counts for a message besides its body and its properties.
 pub const ACCOUNTED_OVERHEAD_BYTES: u64 = 1024;
 pub(super) const FIELD_COUNT: usize = MESSAGE_SLOTS.len();
-const _: () = assert!(Field::FirstOfGroup as usize + 1 == FIELD_COUNT);
+const _: () = assert!(Field::FirstOfGroup as usize + 1 == FIELD_COUNT && FIELD_COUNT == 32);
 
 /// Immutable, and cheap to clone. [`super::Draft`] makes a changed copy.
 #[derive(Clone)]
@@ -87,10 +87,11 @@ impl Layout {
             return Err(WireError::UnexpectedType(code));
         }
         let mut layout = Self { offsets: [1; FIELD_COUNT + 1], fingerprint: 0 };
-        for (index, slot) in MESSAGE_SLOTS.iter().enumerate() {
-            schema::skip(&mut reader, slot.kind)?;
-            layout.offsets[index + 1] = (bytes.len() - reader.rest().len()) as u32;
-        }
+        // Unrolled, so that each field's kind is a constant.
+        seq_macro::seq!(INDEX in 0..32 {
+            schema::skip(&mut reader, const { MESSAGE_SLOTS[INDEX].kind })?;
+            layout.offsets[INDEX + 1] = (bytes.len() - reader.rest().len()) as u32;
+        });
         for slot in &schema::slots(code)?[FIELD_COUNT..] {
             schema::skip(&mut reader, slot.kind)?;
         }

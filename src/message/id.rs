@@ -1,7 +1,9 @@
 //! The ids inside a message.
 
 use std::fmt;
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::JavaStr;
@@ -83,7 +85,8 @@ impl<'a> MessageId<'a> {
     /// Equal for ids that clients take to be equal.
     #[inline]
     pub fn fingerprint(&self) -> u64 {
-        self.producer.stable_hash(self.sequence as u64)
+        let ProducerId { connection, session, value } = self.producer;
+        FixedState::default().hash_one((connection.0, session, value, self.sequence))
     }
 }
 

@@ -153,7 +153,7 @@ const BLOB_SLOTS: &[Slot] = command![
 pub const MESSAGE_SLOTS: &[Slot] = BLOB_SLOTS.split_at(BLOB_SLOTS.len() - 3).0;
 
 #[rustfmt::skip]
-#[inline]
+#[inline(always)]
 pub fn slots(code: u8) -> Result<&'static [Slot]> {
     Ok(match code {
         code::BROKER_INFO => command![
@@ -216,21 +216,45 @@ pub fn check(structure: &[u8]) -> Result<()> {
 #[inline(always)]
 pub fn skip<'a>(reader: &mut Reader<'a>, kind: Kind) -> Result<&'a [u8]> {
     let start = *reader;
-    skip_at(reader, kind, 0)?;
+    // The first two levels are spelled out, so that for a kind known at compile time no table is left to walk.
+    skip_field(reader, kind, 0, |reader, class| {
+        skip_fields(reader, class, 0, |reader, class| {
+            skip_fields(reader, class, 1, |reader, class| skip_structure(reader, class, 2))
+        })
+    })?;
     Ok(reader.since(start))
 }
 
+/// `skip_object` gets a nested object that is not null, from its type on.
 #[inline(always)]
-fn skip_at(reader: &mut Reader<'_>, kind: Kind, depth: u8) -> Result<()> {
+fn skip_field(
+    reader: &mut Reader<'_>,
+    kind: Kind,
+    depth: u8,
+    skip_object: impl Fn(&mut Reader<'_>, Class) -> Result<()>,
+) -> Result<()> {
     match kind {
         Kind::Fixed(width) => reader.take(width.into()).map(drop),
         Kind::String => skip_string(reader),
         Kind::Bytes => reader.bytes().map(drop),
         _ if !reader.bool()? => Ok(()),
         Kind::Throwable => skip_string(reader).and_then(|()| skip_string(reader)),
-        Kind::Object(class) => skip_structure(reader, class, depth),
+        Kind::Object(class) => skip_object(reader, class),
         Kind::Array(class) => skip_elements(reader, class, depth),
     }
+}
+
+#[inline(always)]
+fn skip_fields(
+    reader: &mut Reader<'_>,
+    class: Class,
+    depth: u8,
+    skip_object: impl Fn(&mut Reader<'_>, Class) -> Result<()> + Copy,
+) -> Result<()> {
+    for slot in enter(reader, class, depth)?.1 {
+        skip_field(reader, slot.kind, depth + 1, skip_object)?;
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -239,12 +263,16 @@ fn skip_string(reader: &mut Reader<'_>) -> Result<()> {
 }
 
 fn skip_structure(reader: &mut Reader<'_>, class: Class, depth: u8) -> Result<()> {
-    let (_, slots) = enter(reader, class, depth)?;
-    slots.iter().try_for_each(|slot| skip_at(reader, slot.kind, depth + 1))
+    skip_fields(reader, class, depth, |reader, class| skip_structure(reader, class, depth + 1))
 }
 
 fn skip_elements(reader: &mut Reader<'_>, class: Class, depth: u8) -> Result<()> {
-    (0..element_count(reader)?).try_for_each(|_| skip_at(reader, Kind::Object(class), depth))
+    for _ in 0..element_count(reader)? {
+        if reader.bool()? {
+            skip_structure(reader, class, depth)?;
+        }
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -256,7 +284,12 @@ fn enter(reader: &mut Reader<'_>, class: Class, depth: u8) -> Result<(u8, &'stat
     if !class.admits(code) {
         return Err(WireError::UnexpectedType(code));
     }
-    Ok((code, slots(code)?))
+    let same_layout = match class {
+        Class::Only(only) => only,
+        Class::Destination => code::QUEUE,
+        _ => code,
+    };
+    Ok((code, slots(same_layout)?))
 }
 
 fn element_count(reader: &mut Reader<'_>) -> Result<u16> {

@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The bytes read since this reader was the copy `earlier`.
-    #[inline]
+    #[inline(always)]
     pub fn since(&self, earlier: Self) -> &'a [u8] {
         &earlier.rest[..earlier.rest.len() - self.rest.len()]
     }
@@ -48,75 +48,75 @@ impl<'a> Reader<'a> {
         if self.rest.is_empty() { Ok(()) } else { Err(WireError::LeftOver(self.rest.len())) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, count: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..count).ok_or(WireError::Truncated)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let (array, rest) = self.rest.split_first_chunk().ok_or(WireError::Truncated)?;
         self.rest = rest;
         Ok(*array)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u8(&mut self) -> Result<u8> {
         self.array().map(u8::from_be_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bool(&mut self) -> Result<bool> {
         Ok(self.u8()? != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn i16(&mut self) -> Result<i16> {
         self.array().map(i16::from_be_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn i32(&mut self) -> Result<i32> {
         self.array().map(i32::from_be_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn i64(&mut self) -> Result<i64> {
         self.array().map(i64::from_be_bytes)
     }
 
     /// Bytes behind an unsigned 16-bit length.
-    #[inline]
+    #[inline(always)]
     pub fn short_run(&mut self) -> Result<&'a [u8]> {
         let length = self.array().map(u16::from_be_bytes)?;
         self.take(length.into())
     }
 
     /// Bytes behind a signed 32-bit length.
-    #[inline]
+    #[inline(always)]
     pub fn long_run(&mut self) -> Result<&'a [u8]> {
         let length = usize::try_from(self.i32()?).map_err(|_| WireError::NegativeLength)?;
         self.take(length)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<Option<JavaStr<'a>>> {
         if self.bool()? { self.short_run().map(|bytes| Some(JavaStr(bytes))) } else { Ok(None) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<Option<&'a [u8]>> {
         if self.bool()? { self.long_run().map(Some) } else { Ok(None) }
     }
 
     /// The type of a nested object, whose fields follow; `None` if it is null.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self) -> Result<Option<u8>> {
         if self.bool()? { self.u8().map(Some) } else { Ok(None) }
     }
 
     /// Whether a nested object, which can only have type `code`, is present.
-    #[inline]
+    #[inline(always)]
     pub fn object_of(&mut self, code: u8) -> Result<bool> {
         match self.object()? {
             Some(other) if other != code => Err(WireError::UnexpectedType(other)),
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn destination(&mut self) -> Result<Option<DestinationRef<'a>>> {
         let Some(code) = self.object()? else { return Ok(None) };
         let kind = DestinationKind::from_code(code).ok_or(WireError::UnexpectedType(code))?;
@@ -136,41 +136,41 @@ impl<'a> Reader<'a> {
 pub struct Writer<'a>(pub &'a mut Vec<u8>);
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) -> &mut Self {
         self.0.extend_from_slice(bytes);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u8(&mut self, value: u8) -> &mut Self {
         self.0.push(value);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bool(&mut self, value: bool) -> &mut Self {
         self.u8(value.into())
     }
 
     /// A null string, byte array, object, array or throwable.
-    #[inline]
+    #[inline(always)]
     pub fn null(&mut self) -> &mut Self {
         self.bool(false)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn i32(&mut self, value: i32) -> &mut Self {
         self.raw(&value.to_be_bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn i64(&mut self, value: i64) -> &mut Self {
         self.raw(&value.to_be_bytes())
     }
 
     /// Modified UTF-8 behind a 16-bit length, cut at a character if it is too long for that.
-    #[inline]
+    #[inline(always)]
     pub fn short_run(&mut self, text: &[u8]) -> &mut Self {
         let mut length = text.len().min(u16::MAX.into());
         while text.get(length).is_some_and(|byte| byte & 0xC0 == 0x80) && length > 0 {
@@ -180,12 +180,12 @@ impl Writer<'_> {
         self.raw(&text[..length])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn long_run(&mut self, bytes: &[u8]) -> &mut Self {
         self.i32(bytes.len() as i32).raw(bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn java_string(&mut self, text: JavaStr<'_>) -> &mut Self {
         self.bool(true).short_run(text.0)
     }
@@ -206,7 +206,7 @@ impl Writer<'_> {
     }
 
     /// Starts a nested object. Its fields follow.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self, code: u8) -> &mut Self {
         self.raw(&[1, code])
     }

@@ -3,6 +3,7 @@
 //! They lie in short chunks, so that removal from the middle is cheap and really frees memory, and
 //! growth never copies a whole backlog. Work at the front or the back needs no search.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::Seq;
@@ -59,6 +60,8 @@ impl Chunk {
 #[derive(Default)]
 pub(super) struct Entries {
     chunks: VecDeque<Chunk>,
+    /// Where the last search ended. Dispatch walks a list in order, so the next one usually ends there or just after.
+    hint: Cell<(usize, usize)>,
     pub totals: Totals,
 }
 
@@ -85,7 +88,29 @@ impl Totals {
 
 impl Entries {
     /// The chunk where `seq` belongs, and the position there of the first entry at or above it.
+    #[inline]
     fn locate(&self, seq: Seq) -> (usize, usize) {
+        let (index, position) = self.hint.get();
+        if let Some(entries) = self.chunks.get(index).map(|chunk| &chunk.entries)
+            && let Some(hinted) = entries.get(position).map(Entry::seq)
+        {
+            if hinted == seq {
+                return (index, position);
+            }
+            if hinted < seq && entries.get(position + 1).is_some_and(|next| next.seq() >= seq) {
+                self.hint.set((index, position + 1));
+                return (index, position + 1);
+            }
+        }
+        let found = self.search(seq);
+        // Work at either end needs no hint, and must not disturb a walk in between.
+        if found.1 > 0 && found.1 < self.chunks[found.0].entries.len() {
+            self.hint.set(found);
+        }
+        found
+    }
+
+    fn search(&self, seq: Seq) -> (usize, usize) {
         let count = self.chunks.len();
         let index = match count {
             0 => return (0, 0),
@@ -97,6 +122,7 @@ impl Entries {
         (index, self.chunks[index].position(seq))
     }
 
+    #[inline]
     fn find(&self, seq: Seq) -> Option<(usize, usize)> {
         let (index, position) = self.locate(seq);
         (self.chunks.get(index)?.entries.get(position)?.seq() == seq).then_some((index, position))
@@ -106,6 +132,13 @@ impl Entries {
         self.find(seq).map(|(index, position)| self.chunks[index].entries[position])
     }
 
+    #[inline]
+    pub fn first_from(&self, seq: Seq) -> Option<Entry> {
+        let (index, position) = self.locate(seq);
+        self.chunks.get(index)?.entries.get(position).or_else(|| self.chunks.get(index + 1)?.entries.front()).copied()
+    }
+
+    #[inline]
     pub fn get_mut(&mut self, seq: Seq) -> Option<&mut Entry> {
         self.find(seq).map(|(index, position)| &mut self.chunks[index].entries[position])
     }
@@ -179,7 +212,7 @@ impl Entries {
 
     pub fn remove_range(&mut self, first: Seq, last: Seq) {
         loop {
-            let Some(next) = self.iter_from(first).next().filter(|next| next.seq() <= last) else { return };
+            let Some(next) = self.first_from(first).filter(|next| next.seq() <= last) else { return };
             let (index, start) = self.locate(next.seq());
             let chunk = &mut self.chunks[index];
             let end = chunk.position(last.saturating_add(1)).max(start + 1);

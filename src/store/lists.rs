@@ -253,6 +253,12 @@ impl Store {
         self.lists[list].entries.get(seq)
     }
 
+    /// The first of [`Self::entries_from`].
+    #[inline]
+    pub fn entry_from(&self, list: ListId, from: Seq) -> Option<Entry> {
+        self.lists[list].entries.first_from(from)
+    }
+
     /// The list's entries at or above `from`, in order and in any state.
     pub fn entries_from(&self, list: ListId, from: Seq) -> impl Iterator<Item = Entry> + '_ {
         self.lists[list].entries.iter_from(from)

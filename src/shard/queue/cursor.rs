@@ -10,6 +10,9 @@ const PRIORITY_COUNT: usize = 10;
 /// Past this many, going back and scanning again costs less than remembering each.
 const REVISITS_MAX: usize = 4096;
 
+/// Skipping an entry takes a few nanoseconds, so this many count as one step of a turn's budget.
+const SKIPS_PER_STEP: usize = 32;
+
 /// An entry's place in the order of delivery: its rank, where 0 is the highest priority, then its age.
 pub(super) type Place = (u8, Seq);
 
@@ -37,7 +40,7 @@ impl Cursor {
         (lowest - entry.priority().min(lowest), entry.seq())
     }
 
-    /// The first entry not yet passed whose state `is_open` accepts. Each one skipped costs one of `budget`.
+    /// The first entry not yet passed whose state `is_open` accepts.
     #[inline]
     pub fn peek(
         &mut self,
@@ -53,14 +56,15 @@ impl Cursor {
                     _ => self.revisits.pop_first(),
                 };
             }
-            for (skipped, entry) in store.entries_from(list, self.next[rank]).enumerate() {
-                self.next[rank] = entry.seq();
+            let mut skipped = 0;
+            while let Some(entry) = store.entry_from(list, self.next[rank]) {
                 if is_open(entry.state()) && usize::from(self.place(entry).0) == rank {
+                    self.next[rank] = entry.seq();
                     return Peek::Found(entry);
                 }
-                self.next[rank] += 1;
-                // Skipping an entry takes a few nanoseconds, far less than any other step.
-                if skipped % 64 == 63 {
+                self.next[rank] = entry.seq() + 1;
+                skipped += 1;
+                if skipped % SKIPS_PER_STEP == 0 {
                     *budget = budget.saturating_sub(1);
                     if *budget == 0 {
                         return Peek::OutOfBudget;
