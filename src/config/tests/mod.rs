@@ -1,4 +1,5 @@
 mod files;
+mod manual;
 mod rules;
 mod xml;
 
