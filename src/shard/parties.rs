@@ -136,6 +136,15 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// What one look at a message costs, in steps of a turn's budget beyond the first.
+    #[inline]
+    pub fn cost(&self, message: &Message) -> usize {
+        const BYTES_PER_STEP: usize = 128;
+        self.selector
+            .as_ref()
+            .map_or(0, |it| 1 + (it.text().len() + message.encoded_properties().len()) / BYTES_PER_STEP)
+    }
+
     #[inline]
     pub fn accepts(&self, message: &Message, redeliveries: u16) -> bool {
         self.not_from.as_deref().is_none_or(|connection| message.id().producer.connection.0 != connection)

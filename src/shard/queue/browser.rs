@@ -47,6 +47,7 @@ impl Browser {
                 let Some(message) = self.read_ahead.fetch_in_order(turn.store, list, entry, is_wanted) else {
                     return Step::AwaitsDisk;
                 };
+                turn.charge(self.filter.cost(&message));
                 if self.filter.accepts(&message, entry.redeliveries()) {
                     if !turn.has_credit(self.consumer) {
                         self.is_starved = true;

@@ -26,6 +26,11 @@ impl Turn<'_> {
     }
 
     #[inline]
+    pub(super) fn charge(&mut self, steps: usize) {
+        *self.budget = self.budget.saturating_sub(steps);
+    }
+
+    #[inline]
     pub(super) fn has_credit(&self, consumer: ConsumerSlot) -> bool {
         self.consumers[consumer].has_credit()
     }
@@ -196,6 +201,7 @@ impl Queue {
             if reader.head.is_none_or(|head| head.seq() != entry.seq()) {
                 continue;
             }
+            turn.charge(reader.filter.cost(&message));
             if !reader.filter.accepts(&message, entry.redeliveries()) {
                 reader.cursor.pass(entry);
             } else if owners_reader.is_some_and(|owners| owners != index) {
