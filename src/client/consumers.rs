@@ -240,7 +240,9 @@ impl Connection {
     pub(super) fn handle_delivery(&mut self, handle: ConsumerHandle, delivery: Delivery) {
         let Some(consumer) = self.consumers.get_mut(handle) else { return };
         self.delivery_number += 1;
-        self.affinity.count(delivery.shard.into());
+        if !delivery.is_broadcast {
+            self.affinity.count(delivery.shard.into());
+        }
         consumer.unacked.entries.push_back(Unsettled {
             id: DeliveryId { number: self.delivery_number, fingerprint: delivery.message.fingerprint() },
             tag: delivery.tag,

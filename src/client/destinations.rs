@@ -87,8 +87,14 @@ impl Connection {
     /// Returns whether the connection has a consumer for it.
     pub fn advise_temporary(&mut self, advisory: &Message) -> bool {
         let Some(consumer) = self.temporary_watcher else { return false };
-        let delivery =
-            Delivery { message: advisory.clone(), shard: 0, tag: 0, redeliveries: 0, is_first_of_group: false };
+        let delivery = Delivery {
+            message: advisory.clone(),
+            shard: 0,
+            tag: 0,
+            redeliveries: 0,
+            is_first_of_group: false,
+            is_broadcast: true,
+        };
         self.outputs.push(Output::Delivery { consumer, number: 0, delivery });
         true
     }

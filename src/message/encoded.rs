@@ -68,15 +68,31 @@ const _: () = assert!(Field::FirstOfGroup as usize + 1 == FIELD_COUNT && FIELD_C
 #[derive(Clone)]
 pub struct Message(Arc<Encoded>);
 
+/// In this order, what dispatch reads lies beside the reference count, and costs one cache miss.
+#[repr(C)]
 struct Encoded {
+    summary: Summary,
     bytes: Bytes,
     layout: Layout,
 }
 
-struct Layout {
-    /// Where each field starts, and where the last one ends.
-    offsets: [u32; FIELD_COUNT + 1],
+struct Summary {
     fingerprint: u64,
+    expiration_ms: u64,
+    broker_in_time_ms: u64,
+    redeliveries: u16,
+    priority: u8,
+    is_persistent: bool,
+    has_group: bool,
+}
+
+/// Where each field starts, and where the last one ends.
+struct Layout {
+    offsets: [u32; FIELD_COUNT + 1],
+}
+
+fn read_time_ms(reader: &mut Reader<'_>) -> Result<u64> {
+    Ok(reader.i64()?.max(0) as u64)
 }
 
 impl Layout {
@@ -86,7 +102,7 @@ impl Layout {
         if !(BodyKind::None as u8..=BodyKind::Blob as u8).contains(&code) {
             return Err(WireError::UnexpectedType(code));
         }
-        let mut layout = Self { offsets: [1; FIELD_COUNT + 1], fingerprint: 0 };
+        let mut layout = Self { offsets: [1; FIELD_COUNT + 1] };
         // Unrolled, so that each field's kind is a constant.
         seq_macro::seq!(INDEX in 0..32 {
             schema::skip(&mut reader, const { MESSAGE_SLOTS[INDEX].kind })?;
@@ -96,12 +112,24 @@ impl Layout {
             schema::skip(&mut reader, slot.kind)?;
         }
         reader.finish()?;
-
-        let field = |field| Reader::new(&bytes[layout.range(field)]);
-        field(Field::Destination).destination()?.ok_or(WireError::Missing("destination of a message"))?;
-        let id = MessageId::read(&mut field(Field::Id))?.ok_or(WireError::Missing("id of a message"))?;
-        layout.fingerprint = id.fingerprint();
         Ok(layout)
+    }
+
+    #[inline]
+    fn summarize(&self, bytes: &[u8]) -> Result<Summary> {
+        let field = |field| Reader::new(&bytes[self.range(field)]);
+        field(Field::Destination).object()?.ok_or(WireError::Missing("destination of a message"))?;
+        Ok(Summary {
+            fingerprint: MessageId::read(&mut field(Field::Id))?
+                .ok_or(WireError::Missing("id of a message"))?
+                .fingerprint(),
+            expiration_ms: read_time_ms(&mut field(Field::Expiration))?,
+            broker_in_time_ms: read_time_ms(&mut field(Field::BrokerInTime))?,
+            redeliveries: field(Field::Redeliveries).i32()?.clamp(0, u16::MAX.into()) as u16,
+            priority: (field(Field::Priority).u8()? as i8).clamp(0, 9) as u8,
+            is_persistent: field(Field::Persistent).bool()?,
+            has_group: field(Field::Group).bool()?,
+        })
     }
 
     #[inline]
@@ -119,14 +147,18 @@ impl Message {
     /// Takes the type byte and the fields. Neither the body nor the properties are looked into.
     pub fn decode(bytes: Bytes) -> Result<Self> {
         let layout = Layout::read(&bytes)?;
-        Ok(Self(Arc::new(Encoded { bytes, layout })))
+        Ok(Self(Arc::new(Encoded { summary: layout.summarize(&bytes)?, bytes, layout })))
     }
 
     /// Decodes a message from a producer, and stamps the time of its arrival.
     pub fn arrive(mut bytes: Vec<u8>, now_ms: u64) -> Result<Self> {
         let layout = Layout::read(&bytes)?;
         bytes[layout.range(Field::BrokerInTime)].copy_from_slice(&now_ms.to_be_bytes());
-        Ok(Self(Arc::new(Encoded { bytes: bytes.into_boxed_slice().into(), layout })))
+        Ok(Self(Arc::new(Encoded {
+            summary: layout.summarize(&bytes)?,
+            bytes: bytes.into_boxed_slice().into(),
+            layout,
+        })))
     }
 
     #[inline]
@@ -174,7 +206,7 @@ impl Message {
     /// See [`MessageId::fingerprint`].
     #[inline]
     pub fn fingerprint(&self) -> u64 {
-        self.0.layout.fingerprint
+        self.0.summary.fingerprint
     }
 
     pub fn destination(&self) -> DestinationRef<'_> {
@@ -191,7 +223,7 @@ impl Message {
 
     #[inline]
     pub fn group(&self) -> Option<JavaStr<'_>> {
-        self.read(Field::Group, Reader::string)
+        if self.0.summary.has_group { self.read(Field::Group, Reader::string) } else { None }
     }
 
     pub fn group_sequence(&self) -> i32 {
@@ -212,19 +244,19 @@ impl Message {
 
     #[inline]
     pub fn is_persistent(&self) -> bool {
-        self.has(Field::Persistent)
+        self.0.summary.is_persistent
     }
 
     /// From 0 to 9.
     #[inline]
     pub fn priority(&self) -> u8 {
-        (self.read(Field::Priority, Reader::u8) as i8).clamp(0, 9) as u8
+        self.0.summary.priority
     }
 
     /// On the producer's clock; 0 means never.
     #[inline]
     pub fn expiration_ms(&self) -> u64 {
-        self.time_ms(Field::Expiration)
+        self.0.summary.expiration_ms
     }
 
     #[inline]
@@ -233,22 +265,17 @@ impl Message {
     }
 
     pub fn timestamp_ms(&self) -> u64 {
-        self.time_ms(Field::Timestamp)
+        self.read(Field::Timestamp, read_time_ms)
     }
 
     pub fn broker_in_time_ms(&self) -> u64 {
-        self.time_ms(Field::BrokerInTime)
-    }
-
-    #[inline]
-    fn time_ms(&self, field: Field) -> u64 {
-        self.read(field, Reader::i64).max(0) as u64
+        self.0.summary.broker_in_time_ms
     }
 
     /// The count that the message arrived with. Its queue keeps the current one.
     #[inline]
     pub fn redeliveries(&self) -> u16 {
-        self.read(Field::Redeliveries, Reader::i32).clamp(0, u16::MAX.into()) as u16
+        self.0.summary.redeliveries
     }
 
     pub fn body(&self) -> &[u8] {

@@ -11,6 +11,8 @@ use crate::store::{ListId, Seq};
 
 /// How many messages one queue handles before the next has its turn.
 const RUN_BUDGET: usize = 256;
+/// From this many subscriptions on, writing a topic's messages to their sockets is most of its work.
+const BROADCAST_SUBSCRIPTIONS: usize = 8;
 
 impl Shard {
     #[inline]
@@ -75,7 +77,7 @@ impl Shard {
             match queue.step(&mut Turn { store, consumers, out, wall_ms: self.now.wall_ms, budget }, is_started) {
                 Step::Deliver(offer) => self.deliver(list, offer),
                 Step::Show(offer) => {
-                    _ = self.hand_over(offer.consumer, &offer.message, offer.entry.redeliveries(), false)
+                    self.hand_over(offer.consumer, offer.message, offer.entry.redeliveries(), false, false)
                 }
                 Step::Expired(entry) => self.discard(list, entry.seq(), Reason::Expired),
                 Step::BrowseEnded(slot) => self.end_browse(list, slot),
@@ -98,8 +100,8 @@ impl Shard {
         } else {
             self.store.remove(list, &[entry.seq()]);
         }
-        let tag = self.hand_over(consumer, &message, entry.redeliveries(), is_first_of_group);
-        self.take_off(consumer, tag, is_kept.then_some((list, entry.seq())), destination, &message);
+        let is_broadcast = self.take_off(consumer, is_kept.then_some((list, entry.seq())), destination, &message);
+        self.hand_over(consumer, message, entry.redeliveries(), is_first_of_group, is_broadcast);
     }
 
     /// The destination that a message in this list came through. The key is null if that is gone.
@@ -120,42 +122,51 @@ impl Shard {
 
     #[inline]
     pub(super) fn deliver_directly(&mut self, consumer: ConsumerSlot, topic: DestinationKey, message: &Message) {
-        let tag = self.hand_over(consumer, message, message.redeliveries(), false);
-        self.take_off(consumer, tag, None, topic, message);
+        let is_broadcast = self.take_off(consumer, None, topic, message);
+        self.hand_over(consumer, message.clone(), message.redeliveries(), false, is_broadcast);
     }
 
-    /// Spends credit and posts the delivery. Returns its tag.
-    #[inline]
-    fn hand_over(&mut self, slot: ConsumerSlot, message: &Message, redeliveries: u16, is_first_of_group: bool) -> u64 {
-        let consumer = &mut self.consumers[slot];
-        consumer.credit -= 1;
-        consumer.credit_bytes -= message.bytes().len() as i64;
-        let tag = consumer.next_tag;
-        consumer.next_tag += 1;
-        let delivery =
-            Delivery { message: message.clone(), shard: consumer.shard, tag, redeliveries, is_first_of_group };
-        self.out.events.push((consumer.key.connection, Event::Deliver(consumer.key.handle, delivery)));
-        tag
-    }
-
+    /// Records the delivery that comes next. Returns whether many other subscribers get the message too.
     #[inline]
     fn take_off(
         &mut self,
         slot: ConsumerSlot,
-        tag: u64,
         entry: Option<(ListId, Seq)>,
         destination: DestinationKey,
         message: &Message,
-    ) {
-        let mut flight = Flight { tag, entry, destination, is_claimed: false, message: None };
+    ) -> bool {
+        let mut flight =
+            Flight { tag: self.consumers[slot].next_tag, entry, destination, is_claimed: false, message: None };
+        let mut is_broadcast = false;
         if let Some(state) = self.destinations.get_mut(destination) {
             state.counters.count_dispatch(message, self.now.wall_ms);
+            is_broadcast = state.subscriptions.len() >= BROADCAST_SUBSCRIPTIONS;
             flight.message = state.policy.advisories.consumed.then(|| message.clone());
             if state.policy.advisories.dispatched {
                 self.advise_message(About::Dispatched(slot), destination, message);
             }
         }
         self.consumers[slot].flights.push_back(flight);
+        is_broadcast
+    }
+
+    /// Spends credit and posts the delivery.
+    #[inline]
+    fn hand_over(
+        &mut self,
+        slot: ConsumerSlot,
+        message: Message,
+        redeliveries: u16,
+        is_first_of_group: bool,
+        is_broadcast: bool,
+    ) {
+        let consumer = &mut self.consumers[slot];
+        consumer.credit -= 1;
+        consumer.credit_bytes -= message.bytes().len() as i64;
+        let (shard, tag) = (consumer.shard, consumer.next_tag);
+        consumer.next_tag += 1;
+        let delivery = Delivery { message, shard, tag, redeliveries, is_first_of_group, is_broadcast };
+        self.out.events.push((consumer.key.connection, Event::Deliver(consumer.key.handle, delivery)));
     }
 
     fn end_browse(&mut self, list: ListId, slot: ConsumerSlot) {

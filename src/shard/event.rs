@@ -23,6 +23,8 @@ pub struct Delivery {
     pub tag: u64,
     pub redeliveries: u16,
     pub is_first_of_group: bool,
+    /// Whether so many get the message that their connections are better spread over the cores than near the shard.
+    pub is_broadcast: bool,
 }
 
 #[derive(Debug)]
