@@ -6,6 +6,7 @@ pub mod client;
 pub mod config;
 pub mod message;
 pub mod node;
+pub mod offline;
 pub mod protocol;
 pub mod runtime;
 pub mod shard;

@@ -3,6 +3,7 @@
 mod config;
 mod logging;
 mod serve;
+mod store;
 
 use std::{fmt::Display, process::ExitCode};
 
@@ -23,6 +24,7 @@ pub struct Arguments {
 enum Command {
     Serve(serve::Arguments),
     Config(config::Arguments),
+    Store(store::Arguments),
     Bench(Box<bench::Arguments>),
 }
 
@@ -30,6 +32,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Config(arguments) => conclude(config::run(arguments)),
+        Command::Store(arguments) => conclude(store::run(arguments)),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),
     }
 }

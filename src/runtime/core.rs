@@ -86,7 +86,8 @@ impl Cores {
 
     /// If one core fails, the others wait here until the supervisor ends the process.
     fn recover(&self, index: usize, disk: &mut RealDisk) -> Result<Store, StoreError> {
-        let recovery = Recovery::scan(disk, node::store_options(&self.config, self.inboxes.len()))?;
+        let count = self.inboxes.len();
+        let recovery = Recovery::scan(disk, self.data_directory.fit(node::store_options(&self.config, count), count))?;
         self.reports[index].get_or_init(|| recovery.report());
         let reports: Vec<UnitReport> = self.reports.iter().map(|report| report.wait().clone()).collect();
         let store = recovery.finish(disk, &reports)?;

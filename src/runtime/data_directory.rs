@@ -12,14 +12,27 @@ use std::{
     thread,
 };
 
-use nix::unistd::{AccessFlags, access};
+use nix::{
+    sys::statvfs::statvfs,
+    unistd::{AccessFlags, access},
+};
 use serde::Deserialize;
 
-use crate::{config::SHARD_COUNT_MAX, store::FORMAT_VERSION};
+use super::{
+    disk::RealDisk,
+    rewrite::{self, INCOMING},
+};
+use crate::{
+    config::SHARD_COUNT_MAX,
+    store::{FORMAT_VERSION, StoreOptions, disk::FileName},
+};
 
-const MANIFEST: &str = "manifest.toml";
+pub(super) const MANIFEST: &str = "manifest.toml";
 const MANIFEST_DRAFT: &str = "manifest.toml.new";
 const LOCK: &str = "lock";
+/// Each shard keeps a few segments in reserve, which must be a small part of its share of the volume.
+const SEGMENTS_PER_SHARD_MIN: u64 = 24;
+const FITTED_SEGMENT_BYTES_MIN: u64 = 256 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DataDirectoryError {
@@ -28,8 +41,10 @@ pub enum DataDirectoryError {
          make it a directory that this user can write to, or choose another with --data"
     )]
     Unusable { path: PathBuf, cause: io::Error },
-    #[error("the data directory {0:?} is locked by another broker; stop that one, or choose another with --data")]
+    #[error("the data directory {0:?} is in use by a running ringmq; stop that first")]
     Locked(PathBuf),
+    #[error("{0:?} is not a ringmq data directory: it has no {MANIFEST}")]
+    NoManifest(PathBuf),
     #[error(
         "the data in {path:?} has format version {version} and this ringmq reads version {FORMAT_VERSION}; \
          run the newer ringmq that wrote it"
@@ -37,11 +52,6 @@ pub enum DataDirectoryError {
     NewerFormat { path: PathBuf, version: u32 },
     #[error("{path:?} {fault}; restore it from a backup, or choose another directory with --data")]
     Damaged { path: PathBuf, fault: &'static str },
-    #[error(
-        "the data in {path:?} is laid out for {stored} shards and cannot be moved to {requested}; \
-         leave the number of shards unset, or choose another directory with --data"
-    )]
-    OtherShardCount { path: PathBuf, stored: usize, requested: usize },
     #[error("cannot run {0} shards; choose from 1 to {SHARD_COUNT_MAX}")]
     ShardCountOutOfRange(usize),
 }
@@ -49,9 +59,10 @@ pub enum DataDirectoryError {
 /// A data directory that is ready for use, and locked for as long as this value lives.
 #[derive(Debug)]
 pub struct DataDirectory {
-    path: PathBuf,
-    shard_count: usize,
-    _lock: File,
+    pub(super) path: PathBuf,
+    pub(super) shard_count: usize,
+    /// A copy that is only read may lack the file.
+    _lock: Option<File>,
 }
 
 #[derive(Deserialize)]
@@ -62,39 +73,128 @@ struct Manifest {
 }
 
 impl DataDirectory {
-    /// Opens or creates the directory. Without `requested` shards it keeps the number it has, and a
-    /// new one gets a shard for each CPU.
+    /// Opens or creates the directory. One with data keeps its number of shards. A new one gets
+    /// `requested`, or else a shard for each CPU.
     pub fn open(path: &Path, requested: Option<usize>) -> Result<Self, DataDirectoryError> {
         if let Some(count) = requested.filter(|&count| !is_shard_count(count)) {
             return Err(DataDirectoryError::ShardCountOutOfRange(count));
         }
         create_folder(path).map_err(unusable(path))?;
-        let lock = lock(path)?;
+        let lock = lock(path, private_file().open(path.join(LOCK)))?;
+        rewrite::settle(path)?;
         let stored = read_shard_count(path)?;
         let shard_count = requested.or(stored).unwrap_or_else(|| cpu_count().min(SHARD_COUNT_MAX));
-        let directory = Self { path: path.to_owned(), shard_count, _lock: lock };
+        let mut directory = Self { path: path.to_owned(), shard_count, _lock: Some(lock) };
 
-        if stored != Some(shard_count) {
-            if directory.holds_data().map_err(unusable(path))? {
-                return Err(match stored {
-                    Some(stored) => {
-                        DataDirectoryError::OtherShardCount { path: directory.path, stored, requested: shard_count }
-                    }
-                    None => damaged(path.join(MANIFEST), "is missing, though there is data beside it"),
-                });
-            }
-            directory.lay_out().map_err(unusable(path))?;
+        if directory.holds_data().map_err(unusable(path))? {
+            let missing = || damaged(path.join(MANIFEST), "is missing, though there is data beside it");
+            directory.shard_count = stored.ok_or_else(missing)?;
+        } else if stored != Some(shard_count) {
+            create_shard_folders(path, shard_count)
+                .and_then(|()| write_manifest(path, shard_count))
+                .map_err(unusable(path))?;
         }
-        directory.check_folders()?;
+        directory.check_folders(AccessFlags::W_OK)?;
+        directory.await_stray_writes()?;
         Ok(directory)
+    }
+
+    /// Locks an existing directory to read it, and changes nothing.
+    pub fn inspect(path: &Path) -> Result<Self, DataDirectoryError> {
+        let directory = Self::existing(path)?;
+        directory.check_folders(AccessFlags::R_OK)?;
+        directory.await_stray_writes()?;
+        Ok(directory)
+    }
+
+    /// Locks an existing directory to repair it. Also returns the shards whose folders it had to make anew.
+    pub fn open_damaged(path: &Path) -> Result<(Self, Vec<usize>), DataDirectoryError> {
+        let directory = Self::existing(path)?;
+        rewrite::settle(path)?;
+        let lost = (0..directory.shard_count).filter(|&shard| !directory.shard_path(shard).exists()).collect();
+        create_shard_folders(path, directory.shard_count).map_err(unusable(path))?;
+        directory.await_stray_writes()?;
+        Ok((directory, lost))
+    }
+
+    fn existing(path: &Path) -> Result<Self, DataDirectoryError> {
+        let lock = path.join(LOCK).exists().then(|| lock(path, open_to_lock(&path.join(LOCK)))).transpose()?;
+        let shard_count = read_shard_count(&path.join(INCOMING))?.or(read_shard_count(path)?);
+        let shard_count = shard_count.ok_or_else(|| DataDirectoryError::NoManifest(path.to_owned()))?;
+        Ok(Self { path: path.to_owned(), shard_count, _lock: lock })
+    }
+
+    pub fn is_locked(path: &Path) -> bool {
+        matches!(lock(path, open_to_lock(&path.join(LOCK))), Err(DataDirectoryError::Locked(_)))
     }
 
     pub fn shard_count(&self) -> usize {
         self.shard_count
     }
 
+    /// After a rewrite that was committed and then cut short, this may still be among the incoming ones.
     pub fn shard_path(&self, shard: usize) -> PathBuf {
-        self.path.join(format!("shard-{shard}"))
+        let incoming = self.path.join(INCOMING);
+        let is_incoming = incoming.join(MANIFEST).exists() && shard_folder(&incoming, shard).exists();
+        shard_folder(if is_incoming { &incoming } else { &self.path }, shard)
+    }
+
+    /// Each shard's folder, for blocking calls.
+    pub fn disks(&self) -> Vec<RealDisk> {
+        (0..self.shard_count).map(|shard| RealDisk::blocking(self.shard_path(shard))).collect()
+    }
+
+    /// Shrinks the segments, if need be, so that `shard_count` shards can make good use of a small volume.
+    pub fn fit(&self, options: StoreOptions, shard_count: usize) -> StoreOptions {
+        let volume_bytes = statvfs(&self.path).map_or(0, |volume| volume.blocks() * volume.fragment_size());
+        // A file system that does not tell its size sets no bound.
+        let Some(power) = (volume_bytes / shard_count as u64 / SEGMENTS_PER_SHARD_MIN).checked_ilog2() else {
+            return options;
+        };
+        StoreOptions { segment_bytes: options.segment_bytes.min(FITTED_SEGMENT_BYTES_MIN.max(1 << power)), ..options }
+    }
+
+    /// The size of all the shards' files.
+    pub fn disk_bytes(&self) -> Result<u64, DataDirectoryError> {
+        let sizes = self.files()?.into_iter().map(|file| Ok(fs::metadata(&file).map_err(unusable(&file))?.len()));
+        sizes.sum()
+    }
+
+    /// Copies those of the shards' files that exist into a new folder, and returns that.
+    pub fn set_aside(&self, files: impl IntoIterator<Item = (usize, FileName)>) -> Result<PathBuf, DataDirectoryError> {
+        let mut folders = (1..).map(|number: u64| self.path.join(format!("damaged-{number}")));
+        let folder = folders.find(|folder| !folder.exists()).expect("some number is free");
+        let copy = || {
+            create_folder(&folder)?;
+            for (shard, file) in files {
+                let (from, to) =
+                    (self.shard_path(shard).join(file.to_string()), folder.join(format!("shard-{shard}-{file}")));
+                if from.try_exists()? {
+                    fs::copy(from, &to)?;
+                    File::open(to)?.sync_all()?;
+                }
+            }
+            sync_folder(&folder)
+        };
+        copy().map_err(unusable(&folder))?;
+        Ok(folder)
+    }
+
+    fn files(&self) -> Result<Vec<PathBuf>, DataDirectoryError> {
+        let mut files = Vec::new();
+        for folder in (0..self.shard_count).map(|shard| self.shard_path(shard)) {
+            for entry in fs::read_dir(&folder).map_err(unusable(&folder))? {
+                files.push(entry.map_err(unusable(&folder))?.path());
+            }
+        }
+        Ok(files)
+    }
+
+    /// A write that io_uring has begun outlives a killed broker and its lock on the directory. It keeps its segment
+    /// open, though, and with that the shared lock that the broker takes on each segment that it opens.
+    fn await_stray_writes(&self) -> Result<(), DataDirectoryError> {
+        let mut segments = self.files()?.into_iter().filter(|file| file.extension().is_some_and(|it| it == "log"));
+        segments.try_for_each(|file| open_to_lock(&file).and_then(|opened| opened.lock()).map_err(unusable(&file)))
     }
 
     fn holds_data(&self) -> io::Result<bool> {
@@ -106,29 +206,33 @@ impl DataDirectory {
         Ok(false)
     }
 
-    fn lay_out(&self) -> io::Result<()> {
-        for shard in 0..self.shard_count {
-            private_folder().recursive(true).create(self.shard_path(shard))?;
-        }
-        sync_folder(&self.path)?;
-
-        let draft_path = self.path.join(MANIFEST_DRAFT);
-        let mut draft = private_file().truncate(true).open(&draft_path)?;
-        write!(draft, "format = {FORMAT_VERSION}\nshards = {}\n", self.shard_count)?;
-        draft.sync_all()?;
-        fs::rename(draft_path, self.path.join(MANIFEST))?;
-        sync_folder(&self.path)
-    }
-
-    fn check_folders(&self) -> Result<(), DataDirectoryError> {
+    fn check_folders(&self, needed: AccessFlags) -> Result<(), DataDirectoryError> {
         for folder in (0..self.shard_count).map(|shard| self.shard_path(shard)) {
             if !folder.is_dir() {
                 return Err(damaged(folder, "is missing"));
             }
-            access(&folder, AccessFlags::W_OK).map_err(io::Error::from).map_err(unusable(&folder))?;
+            access(&folder, needed).map_err(io::Error::from).map_err(unusable(&folder))?;
         }
         Ok(())
     }
+}
+
+pub(super) fn shard_folder(path: &Path, shard: usize) -> PathBuf {
+    path.join(format!("shard-{shard}"))
+}
+
+pub(super) fn create_shard_folders(path: &Path, shard_count: usize) -> io::Result<()> {
+    (0..shard_count).try_for_each(|shard| private_folder().recursive(true).create(shard_folder(path, shard)))?;
+    sync_folder(path)
+}
+
+pub(super) fn write_manifest(path: &Path, shard_count: usize) -> io::Result<()> {
+    let draft_path = path.join(MANIFEST_DRAFT);
+    let mut draft = private_file().truncate(true).open(&draft_path)?;
+    write!(draft, "format = {FORMAT_VERSION}\nshards = {shard_count}\n")?;
+    draft.sync_all()?;
+    fs::rename(draft_path, path.join(MANIFEST))?;
+    sync_folder(path)
 }
 
 /// The CPUs that this process may use.
@@ -161,8 +265,13 @@ fn create_folder(path: &Path) -> io::Result<()> {
     path.ancestors().skip(1).take(missing).try_for_each(sync_folder)
 }
 
-fn lock(path: &Path) -> Result<File, DataDirectoryError> {
-    let file = private_file().open(path.join(LOCK)).map_err(unusable(path))?;
+/// NFS locks only a file that is open for writing, and a backup may be open only to reading.
+fn open_to_lock(file: &Path) -> io::Result<File> {
+    File::options().read(true).write(access(file, AccessFlags::W_OK).is_ok()).open(file)
+}
+
+fn lock(path: &Path, opened: io::Result<File>) -> Result<File, DataDirectoryError> {
+    let file = opened.map_err(unusable(path))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(DataDirectoryError::Locked(path.to_owned())),
@@ -170,7 +279,7 @@ fn lock(path: &Path) -> Result<File, DataDirectoryError> {
     }
 }
 
-fn read_shard_count(path: &Path) -> Result<Option<usize>, DataDirectoryError> {
+pub(super) fn read_shard_count(path: &Path) -> Result<Option<usize>, DataDirectoryError> {
     let file = path.join(MANIFEST);
     let content = match fs::read(&file) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -189,7 +298,7 @@ fn is_shard_count(count: usize) -> bool {
     (1..=SHARD_COUNT_MAX).contains(&count)
 }
 
-fn unusable(path: &Path) -> impl Fn(io::Error) -> DataDirectoryError {
+pub(super) fn unusable(path: &Path) -> impl Fn(io::Error) -> DataDirectoryError {
     move |cause| DataDirectoryError::Unusable { path: path.to_owned(), cause }
 }
 
@@ -228,7 +337,7 @@ mod tests {
     #[test]
     fn data_keeps_its_number_of_shards() {
         let folder = with_data(5);
-        assert!(refusal(&folder, Some(2)).contains("laid out for 5 shards and cannot be moved to 2"));
+        assert_eq!(DataDirectory::open(folder.path(), Some(2)).unwrap().shard_count(), 5);
         assert_eq!(DataDirectory::open(folder.path(), None).unwrap().shard_count(), 5);
     }
 
@@ -241,6 +350,21 @@ mod tests {
         for shards in [0, SHARD_COUNT_MAX + 1] {
             assert!(refusal(&folder, Some(shards)).contains("choose from 1 to 128"));
         }
+    }
+
+    #[test]
+    fn opening_waits_until_a_dead_broker_s_segments_are_closed() {
+        let folder = with_data(1);
+        let path = folder.path().join("shard-0/0000000001.log");
+        let mut segment = File::options().append(true).open(&path).unwrap();
+        segment.lock_shared().unwrap();
+        let late_write = thread::spawn(move || {
+            thread::sleep(std::time::Duration::from_millis(50));
+            segment.write_all(b", late").unwrap();
+        });
+        DataDirectory::open(folder.path(), None).unwrap();
+        assert_eq!(fs::read_to_string(path).unwrap(), "data, late");
+        late_write.join().unwrap();
     }
 
     #[test]

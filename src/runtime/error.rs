@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf};
 
 use super::data_directory::DataDirectoryError;
-use crate::{config::Address, store::StoreError};
+use crate::{config::Address, offline::CopyError, store::StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -25,6 +25,8 @@ pub enum ServeError {
     Resources(#[from] io::Error),
     #[error("in {path:?}: {cause}")]
     Store { path: PathBuf, cause: StoreError },
+    #[error("cannot change the number of shards of {path:?}: {cause}")]
+    Reshard { path: PathBuf, cause: CopyError },
     #[error("a second signal cut the stop short; the next start recovers as it does after a crash")]
     StopCutShort,
 }

@@ -17,7 +17,9 @@ mod executor;
 mod letter;
 mod mailbox;
 mod port;
+mod rewrite;
 mod sockets;
+mod standby;
 mod supervisor;
 
 pub use error::ServeError;

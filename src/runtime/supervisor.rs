@@ -18,10 +18,10 @@ use signal_hook::{
 use super::{
     ServeError,
     core::Cores,
-    data_directory::DataDirectory,
     executor,
     letter::{Event, Letter, Stage},
     port::{OpenPort, Port},
+    standby,
 };
 use crate::config::Config;
 
@@ -30,14 +30,17 @@ use crate::config::Config;
 /// The caller must then end the process. The cores outlive this call, so that none ever posts to a
 /// core that has gone, and a failure waits for nobody.
 pub fn serve(config: Config) -> Result<(), ServeError> {
-    let started_at = Instant::now();
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     rlimit::increase_nofile_limit(u64::MAX)?;
     executor::raise_locked_memory_limit()?;
 
-    let ports: Vec<Port> = config.listeners.iter().map(Port::bind).collect::<Result<_, _>>()?;
-    let data_directory = DataDirectory::open(&config.data_directory, config.shards)?;
+    let bind = || config.listeners.iter().map(Port::bind).collect::<Result<Vec<_>, _>>();
+    let Some((ports, data_directory)) = standby::take_over(&config, &events, bind)? else {
+        tracing::info!("stopped");
+        return Ok(());
+    };
+    let started_at = Instant::now();
     let config = Arc::new(config);
     let supervisor = Supervisor { cores: Cores::spawn(Arc::clone(&config), data_directory, sender)?, events };
 

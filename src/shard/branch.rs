@@ -17,20 +17,9 @@ use foldhash::HashMap;
 use super::catalog::Descriptor;
 use super::consumer::Flight;
 use super::read_ahead::ReadAhead;
+use super::stored::{COMMITTED, PREPARED, is_staged, marker, staged_put, staged_send};
 use super::*;
-use crate::message::{Destination, Draft};
-use crate::store::{Entry, Put, UnitId};
-
-/// A staged entry has no use for a priority, so that field says what it is.
-mod flag {
-    pub const KIND: u8 = 0b0011;
-    pub const IF_WANTED: u8 = 1;
-    pub const JOB: u8 = 2;
-    pub const REPEATING_JOB: u8 = 3;
-    pub const MAY_BE_RESENT: u8 = 0b0100;
-    pub const PREPARED: u8 = 8;
-    pub const COMMITTED: u8 = 9;
-}
+use crate::store::{Put, UnitId};
 
 /// How much one atomic slice of a drain holds.
 const SLICE_BYTES: usize = 256 << 10;
@@ -67,26 +56,6 @@ impl Branches {
         self.awaits_disk = false;
         self.draining.iter_mut().for_each(|drain| drain.read_ahead.wake());
     }
-}
-
-fn staged_put(send: &Send) -> Put {
-    let (kind, due_ms) = match send.kind {
-        SendKind::Plain => (0, 0),
-        SendKind::IfWanted => (flag::IF_WANTED, 0),
-        SendKind::Job { due_ms, repeats } => (if repeats { flag::REPEATING_JOB } else { flag::JOB }, due_ms),
-    };
-    let resent = if send.resend == Resend::Never { 0 } else { flag::MAY_BE_RESENT };
-    Put { persistent: send.is_persistent(), due_ms, priority: kind | resent, ..Put::default() }
-}
-
-fn staged_send(entry: Entry, message: crate::message::Message) -> Send {
-    let kind = match entry.priority() & flag::KIND {
-        0 => SendKind::Plain,
-        flag::IF_WANTED => SendKind::IfWanted,
-        job => SendKind::Job { due_ms: entry.due_ms(), repeats: job == flag::REPEATING_JOB },
-    };
-    let resend = if entry.priority() & flag::MAY_BE_RESENT == 0 { Resend::Never } else { Resend::Maybe };
-    Send { target: message.destination().first_part(), message, kind, resend }
 }
 
 impl Shard {
@@ -126,10 +95,10 @@ impl Shard {
         match step {
             BranchStep::Prepare => {
                 self.describe_prepared(key, &branch);
-                branch.prepared = Some(self.put_marker(branch.list, flag::PREPARED));
+                branch.prepared = Some(self.put_marker(branch.list, PREPARED));
             }
             BranchStep::Commit => {
-                self.put_marker(branch.list, flag::COMMITTED);
+                self.put_marker(branch.list, COMMITTED);
                 consumed =
                     branch.acks.drain(..).map(|(consumer, flight)| self.commit_claim(consumer, flight)).collect();
             }
@@ -139,13 +108,9 @@ impl Shard {
         consumed
     }
 
-    fn put_marker(&mut self, list: ListId, marker: u8) -> Seq {
-        let message = Draft::new(&Destination::queue("marker")).build();
-        self.store.put(
-            &[list],
-            &message,
-            Put { persistent: self.config.persistent, priority: marker, ..Put::default() },
-        )
+    fn put_marker(&mut self, list: ListId, outcome: u8) -> Seq {
+        let (message, put) = marker(outcome);
+        self.store.put(&[list], &message, Put { persistent: self.config.persistent, ..put })
     }
 
     fn describe_prepared(&mut self, key: &BranchKey, branch: &Branch) {
@@ -215,7 +180,6 @@ impl Shard {
                 return;
             }
             let mut drain = self.branches.draining.pop_front().expect("it is busy");
-            let is_staged = |entry: &Entry| entry.priority() < flag::PREPARED;
             let (mut slice, mut bytes) = (Vec::new(), 0);
             let mut next = self.store.entries_from(drain.list, 0).find(is_staged);
             while let Some(entry) = next.filter(|_| bytes < SLICE_BYTES && slice.len() < *budget) {
@@ -249,8 +213,8 @@ impl Shard {
     pub(super) fn restore_branch(&mut self, list: ListId, xid: Option<Xid>, acked: Vec<(ListId, Seq)>) {
         let last = self.store.entries_from(list, 0).last();
         match (last.map(|entry| (entry.priority(), entry.seq())), xid) {
-            (Some((flag::COMMITTED, _)), _) => self.begin_drain(list, None),
-            (Some((flag::PREPARED, marker)), Some(xid)) => {
+            (Some((COMMITTED, _)), _) => self.begin_drain(list, None),
+            (Some((PREPARED, marker)), Some(xid)) => {
                 let acks =
                     acked.into_iter().filter_map(|(list, seq)| Some((None, self.restore_claim(list, seq)?))).collect();
                 self.branches

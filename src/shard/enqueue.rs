@@ -5,20 +5,10 @@ use smallvec::SmallVec;
 use super::advisory::About;
 use super::destination::DestinationKey;
 use super::discard::Reason;
+use super::stored::put_for;
 use super::{Answer, Resend, Send, SendKind, Shard, Ticket};
 use crate::message::Message;
 use crate::store::{ListId, Origin, Put, Seq};
-
-/// How a message is listed if it is not stored.
-#[inline]
-pub(super) fn put_for(message: &Message) -> Put {
-    Put {
-        due_ms: message.expiration_ms(),
-        priority: message.priority(),
-        redeliveries: message.redeliveries(),
-        ..Put::default()
-    }
-}
 
 /// What a send's confirmation waits for.
 pub(super) enum Receipt {

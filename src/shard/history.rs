@@ -73,7 +73,7 @@ impl Shard {
             self.put(
                 &[list],
                 message,
-                Put { persistent: is_stored && message.is_persistent(), ..super::enqueue::put_for(message) },
+                Put { persistent: is_stored && message.is_persistent(), ..super::stored::put_for(message) },
             );
         }
     }

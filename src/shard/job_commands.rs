@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::advisory::ADVISORY_TYPE;
 use super::read_ahead::ReadAhead;
-use super::scheduler::repeats;
+use super::stored::repeats;
 use super::{Answer, JobAction, JobCommand, Progress, Shard, Ticket};
 use crate::message::{Draft, Field, Message, schedule};
 use crate::store::{Entry, EntryState, ListId, Seq};

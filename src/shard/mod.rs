@@ -34,6 +34,7 @@ mod room;
 mod scheduler;
 mod settle;
 mod slow;
+pub mod stored;
 mod subscription;
 mod timer_wheel;
 mod waiters;

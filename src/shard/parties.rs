@@ -103,11 +103,7 @@ pub struct ConsumerOptions {
 impl ConsumerSpec {
     /// The shards that may have messages for this consumer.
     pub fn shards(&self, shard_count: usize) -> ShardSet {
-        if self.sources.iter().any(|source| source.is_pattern() || is_advisory(source)) {
-            return ShardSet::all(shard_count);
-        }
-        let homes = self.sources.iter().map(|source| ShardSet::single(source.home_shard(shard_count)));
-        homes.fold(ShardSet::EMPTY, ShardSet::union)
+        shards_of(&self.sources, shard_count)
     }
 
     pub fn durable_name(&self) -> Option<DurableName> {
@@ -154,4 +150,12 @@ impl Filter {
 
 pub fn is_advisory(destination: &Destination) -> bool {
     destination.kind() == DestinationKind::Topic && destination.name().starts_with(ADVISORY_PREFIX)
+}
+
+/// The shards that may have messages for a reader of `sources`.
+pub fn shards_of(sources: &[Destination], shard_count: usize) -> ShardSet {
+    if sources.iter().any(|source| source.is_pattern() || is_advisory(source)) {
+        return ShardSet::all(shard_count);
+    }
+    sources.iter().map(|source| source.home_shard(shard_count)).collect()
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, VecDeque};
 use super::catalog::Descriptor;
 use super::job_commands::JobWalk;
 use super::read_ahead::ReadAhead;
+use super::stored::{job_put, repeats};
 use super::{Send, SendKind, Shard, Timer};
 use crate::message::Message;
 use crate::message::schedule::{self, Firing};
@@ -61,21 +62,12 @@ impl Scheduler {
     }
 }
 
-/// A job's entry has no use for a priority, so that field says whether the job repeats.
-pub(super) fn repeats(entry: Entry) -> bool {
-    entry.priority() != 0
-}
-
 impl Shard {
     pub(super) fn add_job(&mut self, message: &Message, due_ms: u64, repeats: bool, origin: Option<Origin>) {
         let persistent = self.config.persistent;
         let create = || self.store.create_list(persistent.then(|| Descriptor::Jobs.encode()));
         let list = *self.scheduler.list.get_or_insert_with(create);
-        self.put(
-            &[list],
-            message,
-            Put { persistent, due_ms: due_ms.max(1), priority: repeats.into(), origin, ..Put::default() },
-        );
+        self.put(&[list], message, Put { persistent, origin, ..job_put(due_ms, repeats) });
     }
 
     pub(super) fn note_job(&mut self, seq: Seq, due_ms: u64) {

@@ -19,6 +19,16 @@ pub trait Disk {
     fn submit(&mut self, token: Token, operation: Operation);
 }
 
+impl<D: Disk + ?Sized> Disk for &mut D {
+    fn perform(&mut self, operation: Operation) -> io::Result<Outcome> {
+        (**self).perform(operation)
+    }
+
+    fn submit(&mut self, token: Token, operation: Operation) {
+        (**self).submit(token, operation);
+    }
+}
+
 /// The store's own number for a submitted operation.
 pub type Token = u64;
 

@@ -313,15 +313,19 @@ impl Log {
         None
     }
 
+    /// Whether all is written, and an empty batch has followed.
+    pub fn is_proven(&self) -> bool {
+        self.sealed.is_empty() && self.urgency == Urgency::Never && !self.is_unproven
+    }
+
     /// Whether nothing is in flight and all is written and proven, or must wait for disk space.
     pub fn is_at_rest(&self) -> bool {
-        let is_done = self.sealed.is_empty() && self.urgency == Urgency::Never && !self.is_unproven;
         let is_stuck = self.files.is_full
             && self
                 .sealed
                 .front()
                 .is_some_and(|batch| !self.has_file_for(batch.slot, batch.header.offset + batch.header.batch_bytes()));
-        (is_done || is_stuck) && self.files.is_idle() && self.zero_fill.is_idle()
+        (self.is_proven() || is_stuck) && self.files.is_idle() && self.zero_fill.is_idle()
     }
 
     pub fn handle_completion(&mut self, token: Token, result: io::Result<Outcome>) -> Result<(), StoreError> {

@@ -31,8 +31,10 @@ mod replay;
 mod seen;
 mod segments;
 pub mod simulated_disk;
+mod snapshot;
 mod tail;
 mod unit;
+mod writer;
 mod zero_fill;
 
 use std::collections::VecDeque;
@@ -45,9 +47,11 @@ pub use format::FORMAT_VERSION;
 pub use lists::ListId;
 pub use log::LogMark;
 pub use parts::PartId;
-pub use recovery::{Recovery, UnitReport};
+pub use recovery::{Damage, Findings, Harm, Recovery, UnitReport};
 pub use seen::Origin;
+pub use snapshot::{ShardError, Snapshot};
 pub use unit::{ShardSet, UnitId};
+pub use writer::Writer;
 
 use disk::Token;
 

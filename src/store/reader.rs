@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::StoreError;
-use super::disk::Mapping;
+use super::disk::{BLOCK_BYTES, Mapping};
 use super::format::{HEADER_BYTES, Head, Header, TRAILER_BYTES, checked_body};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,16 +25,22 @@ pub(super) struct Reader {
     heads: Range<usize>,
     bodies: Range<u64>,
     numbers: Vec<u64>,
+    /// Whether a visit goes on past batches that it cannot read.
+    pub skips_damage: bool,
 }
 
 impl Reader {
     pub fn new(mapping: Mapping, source: Source, salt: u64, segment: u64) -> Self {
         let (header, heads, bodies, numbers) = Default::default();
-        Self { mapping, source, salt, segment, offset: 0, header, heads, bodies, numbers }
+        Self { mapping, source, salt, segment, offset: 0, header, heads, bodies, numbers, skips_damage: false }
     }
 
     pub fn source(&self) -> Source {
         self.source
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.mapping
     }
 
     pub fn into_mapping(self) -> Mapping {
@@ -55,6 +61,15 @@ impl Reader {
         (self.header, self.heads, self.bodies) = (header, heads, bodies_start..bodies_start + header.bodies_bytes);
         self.offset += header.batch_bytes();
         Some(header)
+    }
+
+    /// Moves on in a segment to the next block that starts with a header, or else to `length`. Returns where it is.
+    pub fn skip_damage(&mut self, length: u64) -> u64 {
+        let mut blocks = (self.offset..length.min(self.mapping.len() as u64)).step_by(BLOCK_BYTES).skip(1);
+        let header_at = |offset: u64| Header::decode(&self.mapping, offset as usize, self.segment, offset);
+        let found = blocks.find(|&offset| header_at(offset).is_some_and(|header| header.salt == self.salt));
+        self.offset = found.unwrap_or(length);
+        self.offset
     }
 
     /// The current batch's next head and, for a put, the offset of its body.
@@ -80,7 +95,11 @@ impl Reader {
     /// Visits every head in the segment's first `length` bytes.
     pub fn visit(&mut self, length: u64, mut visit: impl FnMut(Head<'_>, u64)) -> Result<(), StoreError> {
         while self.offset < length {
-            self.next_batch().ok_or(StoreError::damaged(self.segment, self.offset))?;
+            match self.next_batch() {
+                Some(_) => {}
+                None if self.skips_damage => _ = self.skip_damage(length),
+                None => return Err(StoreError::damaged(self.segment, self.offset)),
+            }
             while let Some((head, offset)) = self.next_head()? {
                 visit(head, offset);
             }
@@ -94,17 +113,21 @@ impl Reader {
         index.extend_from_slice(&self.mapping[self.heads.clone()]);
     }
 
-    /// Reads through the batch that was just entered, and says whether all its bodies are intact.
-    pub fn check_bodies(&mut self) -> Result<bool, StoreError> {
-        let mut sum = 0u32;
+    /// Reads through the batch that was just entered, and says whether all its bodies are intact. `on_damage` hears
+    /// the offset of each that is not.
+    pub fn check_bodies(&mut self, mut on_damage: impl FnMut(u64)) -> Result<bool, StoreError> {
+        let (mut sum, mut is_intact) = (0u32, true);
         while let Some((head, offset)) = self.next_head()? {
             let Head::Put(put) = head else { continue };
             let (seq, size) = (put.seq, put.size);
-            let Some((_, checksum)) = checked_body(&self.mapping, offset as usize, size, self.segment, seq) else {
-                return Ok(false);
-            };
-            sum = sum.wrapping_add(checksum);
+            match checked_body(&self.mapping, offset as usize, size, self.segment, seq) {
+                Some((_, checksum)) => sum = sum.wrapping_add(checksum),
+                None => {
+                    is_intact = false;
+                    on_damage(offset);
+                }
+            }
         }
-        Ok(sum == self.header.bodies_checksum)
+        Ok(is_intact && sum == self.header.bodies_checksum)
     }
 }

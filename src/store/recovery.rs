@@ -9,12 +9,14 @@
 //! A shard goes on noting a unit for as long as another was last seen in doubt of it. So a crash at
 //! any step, on any shard, leads to the same outcomes, and no shard need wait for another to finish.
 
+mod salvage;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
 use bytes::Bytes;
+pub use salvage::{Damage, Findings, Harm};
 
-use super::disk::{BLOCK_BYTES, Completion, Disk, FileName, Operation, Outcome, Token};
+use super::disk::{BLOCK_BYTES, Disk, FileName, Mapping, Operation, Outcome};
 use super::error::{Action, is_disk_full, map, perform};
 use super::files::Files;
 use super::format::{Head, round_up_to_block};
@@ -22,6 +24,7 @@ use super::log::Urgency;
 use super::reader::{Reader, Source};
 use super::segments::Segment;
 use super::tail::{self, Directory, Tail};
+use super::writer::run_until;
 use super::{Seq, ShardSet, Store, StoreError, StoreOptions, UnitId};
 
 const SEGMENT_BYTES_MIN: u64 = 4 * BLOCK_BYTES as u64;
@@ -33,6 +36,13 @@ pub struct UnitReport {
     epoch: u32,
     noted: BTreeSet<UnitId>,
     doubtful: BTreeSet<UnitId>,
+}
+
+impl UnitReport {
+    /// Of a log that ended in this epoch with no unit under way.
+    pub(super) fn of_epoch(epoch: u32) -> Self {
+        Self { epoch, ..Self::default() }
+    }
 }
 
 struct DoubtfulPart {
@@ -55,6 +65,7 @@ pub struct Recovery {
     aborted: BTreeSet<(u64, Seq)>,
     doubtful: Vec<DoubtfulPart>,
     report: UnitReport,
+    skips_damage: bool,
 }
 
 impl Recovery {
@@ -62,15 +73,14 @@ impl Recovery {
     /// an empty log.
     pub fn scan(disk: &mut dyn Disk, mut options: StoreOptions) -> Result<Self, StoreError> {
         options.segment_bytes = round_up_to_block(options.segment_bytes.clamp(SEGMENT_BYTES_MIN, SEGMENT_BYTES_MAX));
-        let Outcome::Files(files) = perform(disk, Operation::List)? else { unreachable!("a listing yields files") };
-        let directory = files.into_iter().collect();
+        let directory = list(disk)?;
         let (tail, torn) = tail::find(disk, &directory)?;
         let mut recovery = Self { options, directory, tail, torn, ..Self::default() };
         if let Some(tail) = &recovery.tail {
             // After a kill, a batch may be readable without being durable. Other shards will rely on it.
             perform(disk, Operation::Sync(FileName::Segment(tail.last.segment)))?;
-            recovery.segments.insert(tail.last.segment, tail.length());
             recovery.read_inventory(disk)?;
+            recovery.check_files()?;
             recovery.gather_parts(disk)?;
         }
         Ok(recovery)
@@ -85,11 +95,15 @@ impl Recovery {
     }
 
     /// Learns from the tail which segments make up the log, and what earlier recoveries decided.
-    fn read_inventory(&mut self, disk: &mut dyn Disk) -> Result<(), StoreError> {
+    /// Returns whether it has an inventory, as any sound tail does.
+    fn read_inventory(&mut self, disk: &mut dyn Disk) -> Result<bool, StoreError> {
         let (tail, length) = (self.tail().last.segment, self.tail().length());
         self.report.epoch = self.tail().last.epoch;
+        self.segments.insert(tail, length);
+        let mut has_inventory = false;
         self.open(disk, tail)?.visit(length, |head, _| match head {
             Head::Inventory { segments } => {
+                has_inventory = true;
                 let earlier = segments.iter().filter(|&&[number, length]| (1..tail).contains(&number) && length > 0);
                 self.segments.extend(earlier.map(|&[number, length]| (number, length)));
             }
@@ -98,6 +112,10 @@ impl Recovery {
             Head::Committed { unit } => _ = self.report.noted.insert(unit),
             _ => {}
         })?;
+        Ok(has_inventory)
+    }
+
+    fn check_files(&self) -> Result<(), StoreError> {
         for (&number, &length) in &self.segments {
             let file = FileName::Segment(number);
             let &file_bytes = self.directory.get(&file).ok_or(StoreError::Missing { file })?;
@@ -134,17 +152,17 @@ impl Recovery {
         let (tail, length, file) = (self.tail(), self.segments[&number], FileName::Index(number));
         let salt = tail.last.salt;
         let read_index = |mapping| Reader::new(mapping, Source::Index, salt, number);
-        if number == tail.last.segment {
+        if number == tail.last.segment && !self.skips_damage {
             return Ok(read_index(Box::new(tail.index.clone())));
         }
-        if let Ok(mapping) = map(disk, file) {
-            let mut reader = read_index(mapping);
-            while reader.next_batch().is_some() {}
-            if reader.offset == length {
-                return Ok(read_index(reader.into_mapping()));
-            }
+        if let Some(mapping) = self.sound_index(disk, number) {
+            return Ok(read_index(mapping));
         }
-        let mut reader = Reader::new(map(disk, FileName::Segment(number))?, Source::Segment, salt, number);
+        let mut reader = Reader::new(self.map_segment(disk, number)?, Source::Segment, salt, number);
+        if self.skips_damage {
+            reader.skips_damage = true;
+            return Ok(reader);
+        }
         let mut index = Vec::new();
         while reader.offset < length {
             reader.next_batch().ok_or(StoreError::damaged(number, reader.offset))?;
@@ -157,27 +175,40 @@ impl Recovery {
         Ok(read_index(Box::new(index)))
     }
 
-    /// Decides the doubtful units, replays the log, and logs the outcomes durably. `reports` has
-    /// every shard's report, this one's too, by shard number.
-    pub fn finish(mut self, disk: &mut dyn Disk, reports: &[UnitReport]) -> Result<Store, StoreError> {
+    fn sound_index(&self, disk: &mut dyn Disk, number: u64) -> Option<Mapping> {
+        let mapping = map(disk, FileName::Index(number)).ok()?;
+        let mut reader = Reader::new(mapping, Source::Index, self.tail().last.salt, number);
+        while reader.next_batch().is_some() {}
+        (reader.offset == self.segments[&number]).then(|| reader.into_mapping())
+    }
+
+    /// Decides the doubtful units and applies every head. [`Store::finish_replay`] must follow.
+    pub(super) fn replay(&mut self, disk: &mut dyn Disk, reports: &[UnitReport]) -> Result<Store, StoreError> {
         let mut store = Store::new(self.options);
         store.log.epoch = reports.iter().fold(self.report.epoch, |epoch, report| epoch.max(report.epoch)) + 1;
         store.log.committed = self.decide(reports);
         store.log.salt = self.tail.as_ref().map_or_else(|| fastrand::u64(..), |tail| tail.last.salt);
         store.log.next_seq = self.tail.as_ref().map_or(1, |tail| tail.last.next_seq);
 
-        let mut last_slot = 0;
         for (number, length) in self.segments.clone() {
             let mut reader = self.open(disk, number)?;
-            last_slot = store.log.segments.insert(Segment {
+            let slot = store.log.segments.insert(Segment {
                 length,
                 synced_length: length,
                 index_bytes: self.directory.get(&FileName::Index(number)).copied().unwrap_or(0),
                 aborted: self.aborted.range((number, 0)..=(number, Seq::MAX)).map(|&(_, part)| part).collect(),
-                ..Segment::new(number, self.directory[&FileName::Segment(number)])
+                ..Segment::new(number, self.directory.get(&FileName::Segment(number)).copied().unwrap_or(0))
             });
-            store.replay_segment(last_slot, &mut reader)?;
+            store.replay_segment(slot, &mut reader)?;
+            store.log.current_slot = slot;
         }
+        Ok(store)
+    }
+
+    /// Decides the doubtful units, replays the log, and logs the outcomes durably. `reports` has
+    /// every shard's report, this one's too, by shard number.
+    pub fn finish(mut self, disk: &mut dyn Disk, reports: &[UnitReport]) -> Result<Store, StoreError> {
+        let mut store = self.replay(disk, reports)?;
         store.finish_replay();
 
         store.log.files = Files::new(self.options.segment_bytes, self.tidy_directory(disk)?);
@@ -187,12 +218,13 @@ impl Recovery {
             tracing::warn!(copy = %file, is_kept, "set aside a write that a crash cut short; none of it was confirmed");
         }
         match self.tail {
-            Some(tail) => store.log.resume(last_slot, tail.index, &tail.last),
+            Some(tail) => store.log.resume(store.log.current_slot, tail.index, &tail.last),
             None => store.log.start_segment(1),
         }
         store.log.want_batch(Urgency::Now);
         store.log.restate_outcomes();
-        flush(&mut store, disk)?;
+        let mark = store.log.last_mark();
+        run_until(&mut store.log, disk, |log| log.synced.mark >= mark)?;
         store.log.segments.has_new_candidate = true;
         store.announced_room = store.room();
         Ok(store)
@@ -249,38 +281,7 @@ fn perform_if_room(disk: &mut dyn Disk, operation: Operation) -> Result<bool, St
     }
 }
 
-/// A disk that has finished each operation by the time it is submitted.
-struct Blocking<'a> {
-    disk: &'a mut dyn Disk,
-    completions: Vec<Completion>,
-}
-
-impl Disk for Blocking<'_> {
-    fn perform(&mut self, operation: Operation) -> io::Result<Outcome> {
-        self.disk.perform(operation)
-    }
-
-    fn submit(&mut self, token: Token, operation: Operation) {
-        self.completions.push(Completion { token, result: self.disk.perform(operation) });
-    }
-}
-
-/// Runs the log until what it holds is synced, and leaves nothing in flight.
-fn flush(store: &mut Store, disk: &mut dyn Disk) -> Result<(), StoreError> {
-    let log = &mut store.log;
-    let mut disk = Blocking { disk, completions: Vec::new() };
-    let mark = log.last_mark();
-    log.is_lean = true;
-    while log.synced.mark < mark {
-        log.turn(0, &mut disk);
-        if disk.completions.is_empty() {
-            let file = FileName::Segment(log.current_segment());
-            return Err(Action("reserve space for", Some(file)).failed(&io::ErrorKind::StorageFull.into()));
-        }
-        for Completion { token, result } in disk.completions.drain(..) {
-            log.handle_completion(token, result)?;
-        }
-    }
-    log.is_lean = false;
-    Ok(())
+fn list(disk: &mut dyn Disk) -> Result<Directory, StoreError> {
+    let Outcome::Files(files) = perform(disk, Operation::List)? else { unreachable!("a listing yields files") };
+    Ok(files.into_iter().collect())
 }

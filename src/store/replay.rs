@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::entry::{Entry, Flag, Place};
 use super::format::{Head, PutHead};
+use super::lists::List;
 use super::reader::Reader;
 use super::segments::Slot;
 use super::{Put, Store, StoreError};
@@ -77,6 +78,13 @@ impl Store {
             // Spilled bodies are dropped, and the rest was read from the tail before the replay.
             _ => {}
         }
+    }
+
+    /// Gives an empty descriptor to each list that holds messages and has none.
+    pub(super) fn adopt_undeclared_lists(&mut self) {
+        let holds_messages = |list: &List| list.entries.iter_from(0).next().is_some();
+        let ids: Vec<_> = self.lists.iter().filter(|(_, list)| holds_messages(list)).map(|(id, _)| id).collect();
+        ids.into_iter().for_each(|id| _ = self.lists[id].descriptor.get_or_insert_default());
     }
 
     /// Drops undeclared lists, applies the delivery marks and counts the live bytes.

@@ -31,6 +31,14 @@ impl Seen {
         self.young.get(&producer).or_else(|| self.old.get(&producer)).map_or(&[], |ranges| ranges)
     }
 
+    pub fn oldest_first(&self) -> impl Iterator<Item = (u64, &[[u64; 2]])> {
+        [&self.old, &self.young].into_iter().flat_map(|generation| {
+            let mut producers: Vec<_> = generation.iter().map(|(&producer, ranges)| (producer, &ranges[..])).collect();
+            producers.sort_unstable();
+            producers
+        })
+    }
+
     pub fn contains(&self, origin: Origin) -> bool {
         let latest_first = self.ranges(origin.producer).iter().rev();
         latest_first.take_while(|[_, last]| origin.sequence <= *last).any(|[first, _]| *first <= origin.sequence)

@@ -45,7 +45,7 @@ impl Tail {
             check_version(&header)?;
             let intact_bytes = index.len();
             reader.copy_batch_to(&mut index);
-            if !reader.check_bodies()? {
+            if !reader.check_bodies(drop)? {
                 index.truncate(intact_bytes);
                 break;
             }

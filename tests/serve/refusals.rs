@@ -7,7 +7,6 @@ use std::{
     process::Command,
 };
 
-use libc::SIGTERM;
 use rlimit::Resource;
 
 use crate::{
@@ -35,26 +34,11 @@ fn a_port_in_use_is_refused_before_any_data_is_made() {
 }
 
 #[test]
-fn a_locked_directory_is_refused_and_its_broker_goes_on() {
-    let home = Home::new();
-    let broker = home.start(1);
-    assert_refused(&mut home.serve(), "is locked by another broker", "--data");
-    assert!(broker.shake_hands().is_some());
-}
-
-#[test]
 fn an_unwritable_directory_is_refused() {
     let home = Home::new();
     fs::create_dir(home.data()).unwrap();
     fs::set_permissions(home.data(), Permissions::from_mode(0o555)).unwrap();
     assert_refused(&mut serve_unprivileged(&home), "Permission denied", "that this user can write to");
-}
-
-#[test]
-fn another_number_of_shards_is_refused_once_there_is_data() {
-    let home = Home::new();
-    home.start(3).stop(SIGTERM);
-    assert_refused(home.serve().args(["--shards", "2"]), "laid out for 3 shards", "leave the number of shards unset");
 }
 
 #[test]

@@ -45,6 +45,11 @@ impl RealDisk {
         Self { folder: Rc::new(folder), has_submitted: false }
     }
 
+    /// For a caller that submits nothing.
+    pub fn blocking(path: PathBuf) -> Self {
+        Self::new(path, drop)
+    }
+
     /// Whether anything was submitted since the last call. It starts when the executor next polls.
     pub fn take_has_submitted(&mut self) -> bool {
         std::mem::take(&mut self.has_submitted)

@@ -4,10 +4,11 @@
 //! sync take two. It covers only its own bytes, so it stands in for a sync only while the rest of
 //! the file is known to be durable.
 
-use std::{cell::Cell, io, path::Path};
+use std::{cell::Cell, io, os::fd::AsRawFd, path::Path};
 
 use bytes::Bytes;
 use glommio::io::{BufferedFile, DmaFile, OpenOptions};
+use nix::errno::Errno;
 
 use crate::store::disk::{BLOCK_BYTES, Pieces};
 
@@ -84,12 +85,20 @@ impl Descriptor {
     async fn open(path: &Path, flags: i32) -> io::Result<Self> {
         let mut options = OpenOptions::new();
         options.read(true).write(true).custom_flags(flags);
-        match options.dma_open(path).await.map_err(io::Error::from) {
+        let descriptor = match options.dma_open(path).await.map_err(io::Error::from) {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                Ok(Self::Buffered(options.buffered_open(path).await?))
+                Self::Buffered(options.buffered_open(path).await?)
             }
-            file => file.map(Self::Direct),
-        }
+            file => Self::Direct(file?),
+        };
+        let raw = match &descriptor {
+            Self::Direct(file) => file.as_raw_fd(),
+            Self::Buffered(file) => file.as_raw_fd(),
+        };
+        // This lasts until the file's last write is over, even past a kill, and the next broker waits for it.
+        // SAFETY: the call takes no pointer, and the descriptor is open.
+        Errno::result(unsafe { libc::flock(raw, libc::LOCK_SH) })?;
+        Ok(descriptor)
     }
 
     async fn write_all(&self, offset: u64, data: &Pieces) -> io::Result<()> {

@@ -7,7 +7,7 @@ mod subject;
 
 use super::consumer::ConsumerSlot;
 use super::destination::DestinationKey;
-use super::enqueue::put_for;
+use super::stored::put_for;
 use super::subscription::Subscription;
 use super::{ADVISORY_PREFIX, ConsumerSpec, DurableName, Identity, ProducerSpec, Shard, is_advisory};
 use crate::message::{Destination, DestinationKind, Draft, Field, MapBuilder, Message, Value};

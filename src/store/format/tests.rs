@@ -1,6 +1,7 @@
 //! Pins the bytes that `storage-format.md` promises.
 
 use super::*;
+use crate::store::disk::FileName;
 
 #[test]
 fn each_head_has_its_documented_bytes_and_no_prefix_of_them_is_a_head() {
@@ -69,4 +70,35 @@ fn a_header_has_its_documented_bytes_and_is_valid_in_one_place_only() {
 #[test]
 fn a_body_has_its_documented_checksum() {
     assert_eq!(body_checksum(7, 300, b"ringmq"), 0xd2e3_c5c4);
+}
+
+#[test]
+fn the_committed_data_directory_holds_every_kind_of_head() {
+    let mut tags = std::collections::BTreeSet::new();
+    for shard in 0..2 {
+        let folder = format!("{}/tests/faults/format-1/shard-{shard}", env!("CARGO_MANIFEST_DIR"));
+        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let Some(FileName::Segment(number)) = FileName::parse(entry.file_name().to_str().unwrap()) else {
+                continue;
+            };
+            let (content, mut offset) = (std::fs::read(entry.path()).unwrap(), 0);
+            while let Some(header) = Header::decode(&content, offset, number, offset as u64) {
+                let start = offset + HEADER_BYTES + header.bodies_bytes as usize;
+                let mut heads = &content[start..start + header.heads_bytes as usize];
+                while let Some(&tag) = heads.first() {
+                    tags.insert(tag);
+                    heads = &heads[length_of_head(heads)..];
+                }
+                offset += header.batch_bytes() as usize;
+            }
+        }
+    }
+    assert_eq!(Vec::from_iter(tags), Vec::from_iter(PUT..=RECLAIMED));
+}
+
+fn length_of_head(heads: &[u8]) -> usize {
+    let mut numbers = Vec::new();
+    let mut rest = heads;
+    Head::decode(&mut rest, &mut numbers).unwrap();
+    heads.len() - rest.len()
 }

@@ -1,0 +1,8 @@
+//! The real binary under faults and overload: kills, damage, a full disk and data that outgrows memory.
+
+mod client;
+#[path = "../common/mod.rs"]
+mod common;
+mod offline;
+mod sample;
+mod standby;
