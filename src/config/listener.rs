@@ -8,10 +8,11 @@ use super::declare::{choice, settings};
 use super::{MIB, check};
 
 settings! {
-    /// An OpenWire port.
+    /// A port.
     pub struct Listener {
         name: String = "openwire".into(),
         address: Address = Address { host: "127.0.0.1".into(), port: 61616 },
+        protocol: Protocol = Protocol::OpenWire => check::spoken,
         max_connections: Option<u32> = None => check::positive,
         max_frame_size_bytes: u64 = 100 * MIB => check::limit,
         /// The broker's offer for how long a connection may be silent. `None` turns keep-alives off.
@@ -22,6 +23,49 @@ settings! {
         /// Whether a connection with a client id in use displaces its holder, instead of being refused.
         allow_link_stealing: bool = false,
         exception_names: ExceptionNames = ExceptionNames::Auto,
+    }
+}
+
+choice! {
+    /// What clients speak on a port.
+    #[derive(Copy)]
+    pub enum Protocol {
+        OpenWire = "openwire",
+        Stomp = "stomp",
+        Mqtt = "mqtt",
+        Amqp = "amqp",
+        /// STOMP, MQTT or AMQP, as the subprotocol says.
+        WebSocket = "websocket",
+        /// Any of the first four, as a client's first bytes say.
+        Auto = "auto",
+    }
+}
+
+impl Protocol {
+    /// As people write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenWire => "OpenWire",
+            Self::Stomp => "STOMP",
+            Self::Mqtt => "MQTT",
+            Self::Amqp => "AMQP",
+            Self::WebSocket => "WebSocket",
+            Self::Auto => "auto",
+        }
+    }
+
+    pub fn is_spoken(self) -> bool {
+        match self {
+            Self::OpenWire => true,
+
+            Self::Stomp => false,
+
+            Self::Mqtt => false,
+
+            Self::Amqp => false,
+
+            Self::WebSocket | Self::Auto => false,
+        }
     }
 }
 

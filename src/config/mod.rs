@@ -28,7 +28,7 @@ pub use broker::{Cleanup, Config, Limits, Scheduler, Store, WhenFull};
 pub use dead_letters::{DeadLetterStrategy, DeadLetters, IndividualDeadLetters};
 pub use entry::Entry;
 pub use findings::{Finding, Problems};
-pub use listener::{Address, ExceptionNames, Listener};
+pub use listener::{Address, ExceptionNames, Listener, Protocol};
 pub use load::{Loaded, Overrides, load};
 pub use plugins::{DeliveryMode, DiscardDeadLetters, NameRegex, Plugins, Redelivery, RedeliveryPolicy, Timestamp};
 pub use policy::{AbortSlowConsumers, Advisories, Eviction, NoAck, PendingLimit, Policy, Prefetch, Recovery, SlowWhen};

@@ -62,7 +62,7 @@ impl<'a> Value<'a> {
         Ok(reader.since(start))
     }
 
-    fn write(self, writer: &mut Writer<'_>) {
+    pub fn write(self, writer: &mut Writer<'_>) {
         match self {
             Self::Null => writer.u8(0),
             Self::Bool(value) => writer.u8(1).bool(value),
@@ -134,6 +134,28 @@ impl<'a> Iterator for MapEntries<'a> {
         let entry = self.reader.short_run().and_then(|key| Ok((JavaStr(key), Value::read(&mut self.reader, 0)?)));
         self.left = if entry.is_ok() { self.left - 1 } else { 0 };
         entry.ok()
+    }
+}
+
+/// The values of a list or of a stream message. They end early where it is malformed.
+#[derive(Clone)]
+pub struct Values<'a>(Reader<'a>);
+
+impl<'a> Values<'a> {
+    pub fn of_list(encoded: &'a [u8]) -> Self {
+        Self::of_stream(encoded.get(size_of::<i32>()..).unwrap_or_default())
+    }
+
+    pub fn of_stream(body: &'a [u8]) -> Self {
+        Self(Reader::new(body))
+    }
+}
+
+impl<'a> Iterator for Values<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Value::read(&mut self.0, 0).inspect_err(|_| self.0 = Reader::new(&[])).ok()
     }
 }
 

@@ -2,8 +2,7 @@
 
 use super::relocation::Departure;
 use crate::client::{Connection, Context};
-use crate::protocol::Ending;
-use crate::protocol::openwire::Session;
+use crate::protocol::{Ending, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SocketEffect {
@@ -63,7 +62,7 @@ impl Peer {
     pub fn flush(&mut self, context: &mut Context) {
         self.session.flush(&mut self.connection, context);
         if self.socket == Socket::Gone {
-            self.connection.wind_up(self.session.has_backlog(), context);
+            self.session.wind_up(&mut self.connection, context);
         }
         self.connection.flush(context);
     }

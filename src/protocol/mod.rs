@@ -1,11 +1,13 @@
 //! Wire protocols. Each is a codec and a translation to `client`; no broker rule lives here.
+//!
+//! A [`Session`] does for a socket what every protocol needs, and drives one [`Dialect`] for the rest.
 
+mod dialect;
+mod keep_alive;
 pub mod openwire;
+mod session;
+mod wire;
 
-/// Why a protocol wants its socket closed.
-#[derive(Debug)]
-pub enum Ending {
-    /// The client said goodbye.
-    Goodbye,
-    Fault(String),
-}
+pub use dialect::Dialect;
+pub use session::Session;
+pub use wire::{Ending, Wire};

@@ -30,6 +30,12 @@ impl ConnectionKey {
     }
 }
 
+impl std::fmt::Display for ConnectionKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.first_core(), self.0 >> 8)
+    }
+}
+
 slotmap::new_key_type! {
     /// Names a consumer within its connection.
     pub struct ConsumerHandle;

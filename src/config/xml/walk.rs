@@ -151,9 +151,16 @@ impl Walker<'_, '_> {
             let nearest = nearest(scheme, schemes.iter().flat_map(Rule::names)).unwrap_or_default();
             format!("unknown scheme {scheme:?}; the nearest valid one is {nearest}")
         });
-        if let Meaning::Unsupported(reason) = self.findings.check(origin, rule)?.meaning {
+        let rule = self.findings.check(origin, rule)?;
+        if let Meaning::Unsupported(reason) = rule.meaning {
             self.findings.unsupported(&Origin::new(origin.offset, &format!("{scheme}://")), reason);
             return None;
+        }
+
+        let mut options = flatten(options);
+        if let Meaning::Element(Scope::Setting(key, value), own_options) = rule.meaning {
+            table.put(key, &Origin::new(origin.offset, &format!("{scheme}://")), Value::Text(value.into()));
+            options.extend(flatten(own_options));
         }
 
         let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -161,7 +168,7 @@ impl Walker<'_, '_> {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             Pair { origin: Origin::new(origin.offset, name), value }
         });
-        self.pairs(&pairs.collect::<Vec<_>>(), "URI option", &flatten(options), table);
+        self.pairs(&pairs.collect::<Vec<_>>(), "URI option", &options, table);
         Some(address.trim_end_matches('/').into())
     }
 }

@@ -27,6 +27,7 @@ use evaluate::Evaluation;
 use expression::Expression;
 use field::PropertyNames;
 use limits::{Budget, TEXT_BYTES_MAX};
+pub(super) use number::Number;
 use operand::Strings;
 
 use super::Message;

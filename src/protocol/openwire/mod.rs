@@ -7,10 +7,11 @@ pub mod command;
 mod encode;
 pub mod frame;
 pub mod handshake;
-mod keep_alive;
 mod oversized;
 pub mod peer;
 mod session;
 mod translate;
 
-pub use session::Session;
+pub(super) use session::OpenWire;
+
+pub use super::Session;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::command::{self, Command, ConnectionInfo, ConsumerId, ConsumerInfo, Header, MessageAck, Removed};
 use super::encode;
 use super::oversized::Skip;
-use super::session::{Session, VOTE};
+use super::session::{OpenWire, VOTE};
 use crate::client::{
     AckKind, Acknowledgement, Connection, ConsumerOptions, Context, DeliveryId, EndpointId, Login, Receipt,
     RefusalKind, TransactionId, Xid,
@@ -13,7 +13,7 @@ use crate::client::{
 use crate::message::schema::code;
 use crate::message::wire::{Reader, Result};
 use crate::message::{ACCOUNTED_OVERHEAD_BYTES, Field, JavaStr, Message, MessageId, ProducerId, Selector, WireError};
-use crate::protocol::Ending;
+use crate::protocol::{Ending, Wire};
 
 /// Up to here a client may report an expired message with a delivered ack.
 const LAST_VERSION_WITHOUT_EXPIRED_ACK: u8 = 10;
@@ -68,11 +68,12 @@ fn text(text: JavaStr<'_>) -> String {
     text.to_str().into_owned()
 }
 
-impl Session {
+impl OpenWire {
     #[inline]
     pub(super) fn translate(
         &mut self,
         frame: Cow<'_, [u8]>,
+        wire: &mut Wire,
         connection: &mut Connection,
         context: &mut Context,
     ) -> Result<()> {
@@ -83,7 +84,7 @@ impl Session {
         let receipt = receipt_for(header);
         match command {
             Command::Ack(ack) => return self.acknowledge(ack, receipt, connection, context),
-            Command::Connection(info) => self.log_in(&info, receipt, connection, context),
+            Command::Connection(info) => self.log_in(&info, receipt, wire, connection, context),
             Command::Consumer(info) => add_consumer(&info, receipt, connection, context),
             Command::Producer { id, destination, window_bytes } => {
                 self.windowed.extend((window_bytes > 0).then_some(producer(id)));
@@ -109,8 +110,8 @@ impl Session {
                 connection.pull(consumer(id), (timeout_ms != 0).then_some(timeout_ms.max(0) as u64), context.now);
                 connection.confirm(receipt, context);
             }
-            Command::KeepAlive if header.wants_reply => self.say(encode::keep_alive),
-            Command::Shutdown => self.ending = Some(Ending::Goodbye),
+            Command::KeepAlive if header.wants_reply => self.say(wire, encode::keep_alive),
+            Command::Shutdown => wire.end(Ending::Goodbye),
             Command::KeepAlive | Command::Inert => connection.confirm(receipt, context),
         }
         Ok(())
@@ -196,23 +197,23 @@ impl Session {
         &mut self,
         info: &ConnectionInfo<'_>,
         receipt: Option<Receipt>,
+        wire: &mut Wire,
         connection: &mut Connection,
         context: &mut Context,
     ) {
         if !connection.is_logged_in() {
             self.connection_id = info.id.0.to_vec();
             if info.is_manageable {
-                self.say(encode::connection_control);
+                self.say(wire, encode::connection_control);
             }
         }
         let login = Login {
             connection_id: text(info.id),
             client_id: info.client_id.map(text),
             user: info.user.map(text),
-            address: format!("tcp://{}", self.peer),
-            may_steal: self.listener(context).allow_link_stealing,
             fails_over: info.is_fault_tolerant,
             is_reconnect: info.is_reconnect,
+            ..wire.login(connection, context)
         };
         connection.log_in(login, receipt, context);
     }

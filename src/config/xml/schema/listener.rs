@@ -12,11 +12,16 @@ pub const CONNECTOR: &[Rule] = &[
     unsupported("discoveryUri", "ringmq does not announce itself; give clients its address"),
 ];
 
+/// Each with the options that only it has.
 const SCHEMES: &[Rule] = &[
     group("tcp nio", &[]),
     unsupported("ssl *+ssl wss https", TLS),
     unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
-    unsupported("amqp amqp+nio stomp stomp+nio mqtt mqtt+nio auto auto+nio ws", "ringmq speaks only OpenWire so far"),
+    means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", &[]),
+    means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", &[]),
+    means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", &[]),
+    means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", &[]),
+    means("ws wss", "protocol", "websocket", &[]),
     unsupported("http udp xmpp", "use tcp://"),
 ];
 
