@@ -8,7 +8,7 @@ use argh::FromArgs;
 use super::Error;
 use super::network::Target;
 use super::plot::Plot;
-use super::workload::{Pattern, Workload};
+use super::workload::{AckMode, Pattern, Workload};
 
 const PASSWORD_VARIABLE: &str = "RINGMQ_BENCH_PASSWORD";
 
@@ -22,7 +22,7 @@ const PASSWORD_VARIABLE: &str = "RINGMQ_BENCH_PASSWORD";
     example = "{command_name} latency --rate 5000 --duration 60 --hgrm ringmq.hgrm",
     example = "{command_name} plot latency.svg ringmq.hgrm activemq.hgrm",
     note = "Options change the named workload. Without a name they change one producer and one consumer of non-persistent 1 KiB messages on a queue.",
-    note = "A run uses only destinations whose names hold `bench.`, and removes them before and after.",
+    note = "But for --source, a run uses only destinations whose names hold `bench.`, and removes them before and after.",
     error_code(1, "The run failed, or a message was lost, duplicated or reordered.")
 )]
 pub struct Arguments {
@@ -48,6 +48,9 @@ pub struct Arguments {
     /// how many queues or topics the producers and consumers are spread over
     #[argh(option)]
     destinations: Option<u16>,
+    /// how many of those queues each producer sends to in turn, and each consumer reads, over its one connection
+    #[argh(option)]
+    span: Option<u16>,
     /// how many producers, with a connection each; 0 drains what an earlier run kept
     #[argh(option)]
     producers: Option<u16>,
@@ -66,7 +69,19 @@ pub struct Arguments {
     /// sends in a transaction; 0 for no transactions
     #[argh(option)]
     transaction: Option<u32>,
-    /// messages that one ack covers
+    /// make each of those an XA branch, which is prepared and then committed
+    #[argh(switch)]
+    xa: bool,
+    /// have producers log in as failover clients do, so that the broker must watch for resends
+    #[argh(switch)]
+    failover: bool,
+    /// after this many messages, a producer sends one more to a queue that nobody reads
+    #[argh(option)]
+    strand_every: Option<u64>,
+    /// range, each, individual, transacted, or pull with a prefetch of 0
+    #[argh(option)]
+    ack: Option<AckMode>,
+    /// messages that a range ack, or a consumer's transaction, covers
     #[argh(option)]
     ack_batch: Option<u16>,
     /// each consumer's prefetch
@@ -78,6 +93,9 @@ pub struct Arguments {
     /// the consumers' selector, which must match every message that they are to get
     #[argh(option)]
     selector: Option<String>,
+    /// drain this queue, such as the dead letters of an earlier run; needs --keep
+    #[argh(option)]
+    source: Option<String>,
     /// a string property for every message, as NAME=VALUE; may be repeated
     #[argh(option, from_str_fn(parse_property))]
     property: Vec<(String, String)>,
@@ -159,11 +177,13 @@ impl Arguments {
         }
         set_if_given! {
             pattern destinations producers consumers size persistent window transaction ack_batch prefetch in_flight
-            selector groups delay delay_spread idle_connections idle_queues idle_wildcards
+            span ack strand_every source selector groups delay delay_spread idle_connections idle_queues idle_wildcards
             rate messages duration warm_up patience name
         }
         workload.expiration_ms = self.expire_at.unwrap_or(0);
-        workload.properties.clone_from(&self.property);
+        workload.properties.extend_from_slice(&self.property);
+        workload.is_xa |= self.xa;
+        workload.is_failover |= self.failover;
         workload.clears_before &= !self.keep;
         workload.clears_after &= !self.keep;
         workload.check().map(|()| workload).map_err(Error::Shape)
@@ -182,7 +202,7 @@ fn parse_property(text: &str) -> Result<(String, String), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::workload::NAMED;
+    use crate::bench::named::NAMED;
 
     fn workload(line: &str) -> Result<Workload, Error> {
         Arguments::from_args(&["bench"], &line.split(' ').collect::<Vec<_>>()).unwrap().workload()
@@ -203,7 +223,8 @@ mod tests {
 
     #[test]
     fn a_shape_that_would_hang_or_touch_other_destinations_is_refused() {
-        for line in ["--ack-batch 50 --prefetch 10", "--destinations 0", "--consumers 0", "--name a,b", "--name >"] {
+        let hanging = ["--ack-batch 50 --prefetch 10", "--destinations 0", "--consumers 0", "--span 0", "--xa"];
+        for line in hanging.into_iter().chain(["--name a,b", "--name >", "backlog-drain --source orders"]) {
             assert!(matches!(workload(line), Err(Error::Shape(_))), "{line}");
         }
     }

@@ -1,12 +1,12 @@
-//! Receives, and acknowledges in ranges.
+//! Receives, and acknowledges in each of the ways that a client can.
 
 use super::Error;
 use super::link::{Conversation, ENDPOINT, Role, Tally};
 use super::stamp::Glance;
-use super::workload::{Pattern, Workload};
+use super::workload::{AckMode, Pattern, Workload};
 use crate::message::wire::Reader;
-use crate::message::{Destination, MessageId};
-use crate::protocol::openwire::peer::{Ack, AckKind, Endpoint, Peer, Request, Subscription};
+use crate::message::{Destination, MessageId, WireError};
+use crate::protocol::openwire::peer::{Ack, AckKind, Endpoint, Peer, Request, Step, Subscription, Transaction};
 
 const DURABLE_NAME: &str = "bench";
 
@@ -14,6 +14,7 @@ const DURABLE_NAME: &str = "bench";
 pub struct Inbox {
     consumer: Endpoint,
     pub destination: Destination,
+    mode: AckMode,
     ack_batch: u16,
     unacked: u16,
     id_first: Vec<u8>,
@@ -21,8 +22,9 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(consumer: Endpoint, destination: Destination, ack_batch: u16) -> Self {
-        Self { consumer, destination, ack_batch, unacked: 0, id_first: Vec::new(), id_last: Vec::new() }
+    pub fn new(consumer: Endpoint, destination: Destination, mode: AckMode, ack_batch: u16) -> Self {
+        let ack_batch = if matches!(mode, AckMode::Range | AckMode::Transacted) { ack_batch } else { 1 };
+        Self { consumer, destination, mode, ack_batch, unacked: 0, id_first: Vec::new(), id_last: Vec::new() }
     }
 
     pub fn subscription(&self) -> Subscription<'_> {
@@ -30,29 +32,47 @@ impl Inbox {
     }
 
     #[inline]
-    pub fn take(&mut self, message: &Glance<'_>, peer: &mut Peer) {
+    pub fn take(&mut self, message: &Glance<'_>, conversation: &mut Conversation, tally: &mut Tally) {
         if self.unacked == 0 {
             message.encoded_id.clone_into(&mut self.id_first);
         }
         message.encoded_id.clone_into(&mut self.id_last);
         self.unacked += 1;
         if self.unacked == self.ack_batch {
-            self.acknowledge(peer);
+            self.acknowledge(conversation, tally);
+            self.pull(&mut conversation.peer);
         }
     }
 
-    fn acknowledge(&mut self, peer: &mut Peer) {
+    fn pull(&self, peer: &mut Peer) {
+        if self.mode == AckMode::Pull {
+            // A timeout of 0 waits for as long as it takes.
+            peer.tell(Request::Pull { consumer: self.consumer, destination: &self.destination, timeout_ms: 0 });
+        }
+    }
+
+    fn acknowledge(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
         let id = |bytes| MessageId::read(&mut Reader::new(bytes)).ok().flatten().expect("a glance has read this id");
-        let ack = Ack::of(self.consumer, &self.destination, AckKind::Standard, id(&self.id_last));
-        peer.tell(Request::Ack(Ack { first: Some(id(&self.id_first)), count: self.unacked.into(), ..ack }));
+        let kind = if self.mode == AckMode::Individual { AckKind::Individual } else { AckKind::Standard };
+        let ack = Ack::of(self.consumer, &self.destination, kind, id(&self.id_last));
+        let ack = Ack { first: Some(id(&self.id_first)), count: self.unacked.into(), ..ack };
+        if self.mode == AckMode::Transacted {
+            // Command numbers are unique in the connection, which several inboxes may share.
+            let transaction = Transaction::Local(conversation.peer.next_command().into());
+            conversation.peer.tell(Request::Transaction(Step::Begin, &transaction));
+            conversation.peer.tell(Request::Ack(Ack { transaction: Some(&transaction), ..ack }));
+            conversation.ask(Request::Transaction(Step::CommitOnePhase, &transaction), tally);
+        } else {
+            conversation.peer.tell(Request::Ack(ack));
+        }
         self.unacked = 0;
     }
 
-    pub fn close(&mut self, peer: &mut Peer) {
+    pub fn close(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
         if self.unacked > 0 {
-            self.acknowledge(peer);
+            self.acknowledge(conversation, tally);
         }
-        peer.tell(Request::CloseConsumer { consumer: self.consumer, last_delivered: -1 });
+        conversation.peer.tell(Request::CloseConsumer { consumer: self.consumer, last_delivered: -1 });
     }
 }
 
@@ -62,18 +82,28 @@ pub struct Consumer {
     selector: Option<String>,
     /// A durable subscriber's. It is the same in each run, so that a run can remove what an aborted one left.
     pub client_id: Option<String>,
-    pub inbox: Inbox,
+    /// One for each lane, which is also the value of its endpoint.
+    inboxes: Vec<Inbox>,
 }
 
 impl Consumer {
     pub fn new(workload: &Workload, index: u16) -> Self {
+        let inbox = |lane: u16| {
+            let consumer = Endpoint { value: lane.into(), ..ENDPOINT };
+            Inbox::new(consumer, workload.source_of(index, lane), workload.ack, workload.ack_batch)
+        };
         Self {
             index,
-            prefetch: workload.prefetch,
+            prefetch: if workload.ack == AckMode::Pull { 0 } else { workload.prefetch },
             selector: workload.selector.clone(),
             client_id: (workload.pattern == Pattern::DurableTopic).then(|| format!("{}.{index}", workload.stem())),
-            inbox: Inbox::new(ENDPOINT, workload.source_of(index), workload.ack_batch),
+            inboxes: (0..workload.span).map(inbox).collect(),
         }
+    }
+
+    #[inline]
+    pub fn inbox_of(&mut self, consumer: Endpoint) -> Result<&mut Inbox, WireError> {
+        self.inboxes.get_mut(consumer.value as usize).ok_or(WireError::Missing("consumer of a dispatch"))
     }
 
     fn unsubscribe(&self, conversation: &mut Conversation, tally: &mut Tally) {
@@ -86,28 +116,32 @@ impl Consumer {
 impl Role for Consumer {
     fn open(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
         self.unsubscribe(conversation, tally);
-        let subscription = Subscription {
-            prefetch: self.prefetch.into(),
-            selector: self.selector.as_deref(),
-            durable_name: self.client_id.as_ref().map(|_| DURABLE_NAME),
-            client_id: self.client_id.as_deref(),
-            ..self.inbox.subscription()
-        };
-        conversation.ask(Request::OpenConsumer(subscription), tally);
+        for inbox in &self.inboxes {
+            let subscription = Subscription {
+                prefetch: self.prefetch.into(),
+                selector: self.selector.as_deref(),
+                durable_name: self.client_id.as_ref().map(|_| DURABLE_NAME),
+                client_id: self.client_id.as_deref(),
+                ..inbox.subscription()
+            };
+            conversation.ask(Request::OpenConsumer(subscription), tally);
+            inbox.pull(&mut conversation.peer);
+        }
     }
 
     fn handle_message(
         &mut self,
+        consumer: Endpoint,
         message: Glance<'_>,
         conversation: &mut Conversation,
         tally: &mut Tally,
     ) -> Result<(), Error> {
-        self.inbox.take(&message, &mut conversation.peer);
+        self.inbox_of(consumer)?.take(&message, conversation, tally);
         tally.note_delivery(self.index, &message)
     }
 
     fn close(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
-        self.inbox.close(&mut conversation.peer);
+        self.inboxes.iter_mut().for_each(|inbox| inbox.close(conversation, tally));
         self.unsubscribe(conversation, tally);
     }
 }

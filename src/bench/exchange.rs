@@ -3,9 +3,10 @@
 use super::Error;
 use super::consumer::{Consumer, Inbox};
 use super::link::{Conversation, ENDPOINT, Role, Tally, Wait};
-use super::producer::{self, Pace};
+use super::producer::Pace;
 use super::stamp::{Glance, STAMP_BYTES};
-use super::workload::{Pattern, Workload};
+use super::template;
+use super::workload::{AckMode, Pattern, Workload};
 use crate::message::{BodyKind, Destination, DestinationKind, Draft, Message, WireError};
 use crate::protocol::openwire::peer::{Endpoint, Peer, Request};
 
@@ -29,14 +30,19 @@ pub struct Requester {
 
 impl Requester {
     pub fn new(workload: &Workload, index: u16) -> Self {
-        let (request, pace) = (producer::draft(workload, index).build(), Pace::new(workload, index));
+        let (request, pace) = (template::draft(workload, index, 0).build(), Pace::new(workload, index));
         Self { index, request, pace, renews_queue: workload.pattern == Pattern::RequestReplyTemporary, replies: None }
     }
 
     fn open_replies(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
         let value = self.pace.sequence as i64 + 1;
         let name = format!("{}:{value}", conversation.peer.connection_id());
-        let inbox = Inbox::new(Endpoint { value, ..ENDPOINT }, Destination::new(DestinationKind::TempQueue, &name), 1);
+        let inbox = Inbox::new(
+            Endpoint { value, ..ENDPOINT },
+            Destination::new(DestinationKind::TempQueue, &name),
+            AckMode::Each,
+            1,
+        );
         conversation.ask(Request::AddDestination(&inbox.destination), tally);
         conversation.ask(Request::OpenConsumer(inbox.subscription()), tally);
         self.replies = Some(inbox);
@@ -70,15 +76,16 @@ impl Role for Requester {
 
     fn handle_message(
         &mut self,
+        _: Endpoint,
         reply: Glance<'_>,
         conversation: &mut Conversation,
         tally: &mut Tally,
     ) -> Result<(), Error> {
         if let Some(replies) = &mut self.replies {
-            replies.take(&reply, &mut conversation.peer);
+            replies.take(&reply, conversation, tally);
         }
         if let Some(mut replies) = self.replies.take_if(|_| self.renews_queue) {
-            replies.close(&mut conversation.peer);
+            replies.close(conversation, tally);
             conversation.ask(Request::RemoveDestination { destination: &replies.destination, timeout_ms: 0 }, tally);
         }
         tally.note_delivery(self.index, &reply)
@@ -104,15 +111,16 @@ impl Role for Responder {
 
     fn handle_message(
         &mut self,
+        consumer: Endpoint,
         request: Glance<'_>,
         conversation: &mut Conversation,
-        _: &mut Tally,
+        tally: &mut Tally,
     ) -> Result<(), Error> {
         let reply_to = request.reply_to.ok_or(WireError::Missing("reply address of a request"))?;
         let draft = Draft::new(&reply_to.to_destination()).body(BodyKind::Bytes, request.body);
         self.sequence += 1;
         send(draft, self.sequence, &mut conversation.peer);
-        self.requests.inbox.take(&request, &mut conversation.peer);
+        self.requests.inbox_of(consumer)?.take(&request, conversation, tally);
         Ok(())
     }
 

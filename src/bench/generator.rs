@@ -15,10 +15,11 @@ use super::network::{Network, Target};
 use super::producer::Producer;
 use super::report::{Mark, Report};
 use super::stamp::{Clock, NANOS_PER_MILLI};
+use super::strand;
 use super::usage::Usage;
 use super::workload::Workload;
 use crate::message::{Destination, DestinationKind};
-use crate::protocol::openwire::peer::{Endpoint, Request, Subscription};
+use crate::protocol::openwire::peer::{Endpoint, Login, Request, Subscription};
 
 /// The link that makes and removes destinations.
 const CONTROL: usize = 0;
@@ -62,7 +63,7 @@ struct Generator<'a> {
 
 impl Generator<'_> {
     fn prepare(&mut self) -> Result<(), Error> {
-        self.connect(None, Box::new(Idle))?;
+        self.connect(Login::default(), Box::new(Idle))?;
         self.settle("connecting")?;
         if self.workload.clears_before {
             self.remove(self.destinations())?;
@@ -78,7 +79,7 @@ impl Generator<'_> {
             control.ask(Request::OpenConsumer(Subscription::new(consumer, &pattern)), tally);
         }
         self.settle("creating")?;
-        (0..workload.idle_connections).try_for_each(|_| self.connect(None, Box::new(Idle)))?;
+        (0..workload.idle_connections).try_for_each(|_| self.connect(Login::default(), Box::new(Idle)))?;
         self.settle("connecting")
     }
 
@@ -88,13 +89,14 @@ impl Generator<'_> {
             let consumer = Consumer::new(workload, index);
             let client_id = consumer.client_id.clone();
             let role: Box<dyn Role> = if has_replies { Box::new(Responder::new(consumer)) } else { Box::new(consumer) };
-            self.connect(client_id.as_deref(), role)?;
+            self.connect(Login { client_id: client_id.as_deref(), ..Login::default() }, role)?;
         }
+        let login = Login { is_fault_tolerant: workload.is_failover, ..Login::default() };
         for index in 0..workload.producers {
             if has_replies {
-                self.connect(None, Box::new(Requester::new(workload, index)))?;
+                self.connect(login, Box::new(Requester::new(workload, index)))?;
             } else {
-                self.connect(None, Box::new(Producer::new(workload, index)))?;
+                self.connect(login, Box::new(Producer::new(workload, index)))?;
             }
         }
         self.settle("connecting")
@@ -190,8 +192,10 @@ impl Generator<'_> {
     }
 
     fn destinations(&self) -> BTreeSet<Destination> {
-        let targets = (0..self.workload.destinations).map(|index| self.workload.target_of(index));
-        targets.chain((0..self.workload.consumers).map(|index| self.workload.source_of(index))).collect()
+        let workload = self.workload;
+        let targets = (0..workload.destinations).map(|number| workload.destination(number.into()));
+        let sources = (0..workload.consumers).map(|index| workload.source_of(index, 0));
+        targets.chain(sources).chain(strand::queues(workload)).collect()
     }
 
     fn idle_queues(&self) -> Vec<Destination> {
@@ -208,8 +212,8 @@ impl Generator<'_> {
         self.settle("removing")
     }
 
-    fn connect(&mut self, client_id: Option<&str>, role: Box<dyn Role>) -> Result<(), Error> {
-        self.network.connect(client_id, role)?;
+    fn connect(&mut self, login: Login<'_>, role: Box<dyn Role>) -> Result<(), Error> {
+        self.network.connect(login, role)?;
         if self.network.links.len().is_multiple_of(CONNECTS_AT_ONCE) { self.settle("connecting") } else { Ok(()) }
     }
 

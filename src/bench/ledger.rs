@@ -59,7 +59,7 @@ pub struct Ledger {
     accounts: Vec<Account>,
     /// By subscriber (0 for a queue) and producer.
     arrivals: HashMap<(u16, u16), Arrivals>,
-    /// By consumer, producer and message group: within these, order is promised.
+    /// By consumer, producer, and message group or lane: within these, order is promised.
     sequences_last: HashMap<(u16, u16, u32), u64>,
     is_fan_out: bool,
     is_ordered: bool,
@@ -79,9 +79,9 @@ impl Ledger {
             arrivals: HashMap::default(),
             sequences_last: HashMap::default(),
             is_fan_out: workload.pattern.is_fan_out(),
-            // No broker promises an order among scheduled messages.
-            is_ordered: workload.delay.is_none(),
-            groups: workload.groups.into(),
+            // No broker promises an order among scheduled messages, or among dead letters.
+            is_ordered: workload.delay.is_none() && workload.source.is_none(),
+            groups: workload.groups.max(workload.span.into()).into(),
             expected: workload.messages.filter(|_| is_drain).unwrap_or(0),
             faults: Faults::default(),
             sent: 0,
@@ -107,7 +107,7 @@ impl Ledger {
         if let Some(account) = self.accounts.get_mut(usize::from(stamp.producer)) {
             account.owed = account.owed.saturating_sub(1);
         }
-        let group = stamp.sequence.checked_rem(self.groups).unwrap_or(0) as u32;
+        let group = if self.groups > 1 { (stamp.sequence % self.groups) as u32 } else { 0 };
         let last = self.sequences_last.entry((consumer, stamp.producer, group)).or_default();
         self.faults.reordered += u64::from(self.is_ordered && stamp.sequence < *last);
         *last = stamp.sequence;

@@ -13,7 +13,7 @@ use crate::message::schema::VERSION_NEWEST_LAYOUT;
 use crate::protocol::openwire::frame::Splitter;
 use crate::protocol::openwire::peer::{Dispatch, Endpoint, Incoming, Peer, Request};
 
-/// A link's one producer and one consumer, in its one session.
+/// A link's first producer and first consumer, in its one session.
 pub const ENDPOINT: Endpoint = Endpoint { session: 1, value: 1 };
 /// Above the largest body, and below what the start of a line of text reads as.
 const FRAME_BYTES_MAX: usize = (1 << 30) + (1 << 20);
@@ -74,7 +74,13 @@ pub trait Role {
 
     fn handle_reply(&mut self, _: &mut Tally) {}
 
-    fn handle_message(&mut self, _: Glance<'_>, _: &mut Conversation, _: &mut Tally) -> Result<(), Error> {
+    fn handle_message(
+        &mut self,
+        _consumer: Endpoint,
+        _: Glance<'_>,
+        _: &mut Conversation,
+        _: &mut Tally,
+    ) -> Result<(), Error> {
         Ok(())
     }
 
@@ -193,10 +199,10 @@ impl Link {
     #[inline]
     fn handle(&mut self, incoming: Incoming<'_>, tally: &mut Tally) -> Result<(), Error> {
         match incoming {
-            Incoming::Dispatch(Dispatch { encoded: Some(encoded), .. }) => {
-                self.role.handle_message(Glance::at(encoded)?, &mut self.conversation, tally)?;
+            Incoming::Dispatch(Dispatch { consumer, encoded: Some(encoded), .. }) => {
+                self.role.handle_message(consumer, Glance::at(encoded)?, &mut self.conversation, tally)?;
             }
-            Incoming::Done { .. } => self.handle_reply(tally),
+            Incoming::Done { .. } | Incoming::Vote { .. } => self.handle_reply(tally),
             Incoming::Refused { command, .. } if self.conversation.may_fail.remove(&command) => {
                 self.handle_reply(tally);
             }

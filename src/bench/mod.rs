@@ -10,11 +10,14 @@ mod generator;
 mod latency;
 mod ledger;
 mod link;
+mod named;
 mod network;
 mod plot;
 mod producer;
 mod report;
 mod stamp;
+mod strand;
+mod template;
 mod usage;
 mod workload;
 
@@ -70,7 +73,7 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
         return plot::draw(plot);
     }
     if arguments.list {
-        return Ok(workload::NAMED.iter().try_for_each(|named| writeln!(out, "{:22}{}", named.name, named.summary))?);
+        return Ok(named::NAMED.iter().try_for_each(|named| writeln!(out, "{:22}{}", named.name, named.summary))?);
     }
 
     let (report, latencies) = generator::run(&arguments.workload()?, arguments.target())?;

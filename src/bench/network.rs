@@ -71,7 +71,7 @@ impl Network {
     }
 
     /// Logs in and opens the role, without waiting for the replies.
-    pub fn connect(&mut self, client_id: Option<&str>, role: Box<dyn Role>) -> Result<(), Error> {
+    pub fn connect(&mut self, login: Login<'_>, role: Box<dyn Role>) -> Result<(), Error> {
         let (index, address) = (self.links.len(), &self.target.address);
         let socket =
             TcpStream::connect(address).map_err(|source| Error::Connect { address: address.clone(), source })?;
@@ -84,8 +84,7 @@ impl Network {
         let id = format!("ID:bench-{}-{}-1:{index}", std::process::id(), self.tally.now_ns / NANOS_PER_MILLI);
         let mut link = Link::new(socket, Peer::with_inactivity(&id, INACTIVITY_MS), role);
         let (user, password) = (self.target.user.as_deref(), self.target.password.as_deref());
-        let login = Login { client_id, user, password, ..Login::default() };
-        link.conversation.ask(Request::Connect(login), &mut self.tally);
+        link.conversation.ask(Request::Connect(Login { user, password, ..login }), &mut self.tally);
         link.conversation.ask(Request::OpenSession(ENDPOINT.session), &mut self.tally);
         link.role.open(&mut link.conversation, &mut self.tally);
         self.links.push(link);

@@ -1,17 +1,17 @@
-//! Sends by copying one encoded message and patching the few bytes that differ.
+//! Sends at the pace, and within the window and the transactions, that a workload asks for.
 
 use std::collections::VecDeque;
 
 use super::link::{Conversation, ENDPOINT, Role, Tally, Wait};
 use super::stamp::{NANOS_PER_MILLI, NANOS_PER_SECOND, Stamp};
+use super::strand::Strander;
+use super::template::{self, GROUP_DIGITS, Template};
 use super::workload::Workload;
-use crate::message::{BodyKind, Destination, Draft, Field, Message, Value};
-use crate::protocol::openwire::peer::{Peer, Request, Step, Transaction};
+use crate::message::Field;
+use crate::protocol::openwire::peer::{Peer, Request, Step};
 
 /// A write carries about this much, which stays in the processor's cache.
 const BURST_BYTES: usize = 128 * 1024;
-const SIZE_PREFIX_BYTES: usize = 4;
-const GROUP_DIGITS: usize = 10;
 
 /// Decides when a producer's next message is due.
 pub struct Pace {
@@ -48,79 +48,29 @@ impl Pace {
     }
 }
 
-/// What all of a producer's messages have in common. The body is random, so that nothing can compress it.
-pub fn draft(workload: &Workload, producer: u16) -> Draft<'static> {
-    let mut body = vec![0; workload.size as usize];
-    fastrand::Rng::with_seed(producer.into()).fill(&mut body);
-    let draft = Draft::new(&workload.target_of(producer)).body(BodyKind::Bytes, &body);
-    let draft = draft.persistent(workload.persistent).expiration_ms(workload.expiration_ms);
-    workload.properties.iter().fold(draft, |draft, (name, value)| draft.text_property(name, value))
-}
-
-/// A frame, and the message in it, which knows where its fields lie.
-struct Template {
-    frame: Vec<u8>,
-    message: Message,
-}
-
-impl Template {
-    fn new(workload: &Workload, producer: u16, peer: &Peer) -> Self {
-        let mut draft = draft(workload, producer).id(peer.message_id(ENDPOINT, 0));
-        if workload.groups > 0 {
-            draft = draft.group(&"0".repeat(GROUP_DIGITS), 0);
-        }
-        if workload.delay.is_some() {
-            draft = draft.property("AMQ_SCHEDULED_DELAY", Value::Long(0));
-        }
-        let transaction = (workload.transaction > 0).then_some(&Transaction::Local(0));
-        let mut scratch = Peer::new(&peer.connection_id().to_str());
-        scratch.output.clear();
-        scratch.tell(Request::Send { message: &draft.build(), transaction });
-        let message = Message::decode(scratch.output[SIZE_PREFIX_BYTES..].to_vec().into());
-        Self { message: message.expect("a peer encodes sound messages"), frame: scratch.output }
-    }
-
-    #[inline]
-    fn append_to<'a>(&'a self, output: &'a mut Vec<u8>) -> Patch<'a> {
-        let start = output.len() + SIZE_PREFIX_BYTES;
-        output.extend_from_slice(&self.frame);
-        Patch { bytes: &mut output[start..], layout: &self.message }
-    }
-}
-
-struct Patch<'a> {
-    bytes: &'a mut [u8],
-    layout: &'a Message,
-}
-
-impl Patch<'_> {
-    /// Overwrites a field from `skipped` bytes after its start.
-    #[inline]
-    fn start<const N: usize>(&mut self, field: Field, skipped: usize, value: [u8; N]) {
-        self.bytes[self.layout.range(field).start + skipped..][..N].copy_from_slice(&value);
-    }
-
-    /// Overwrites a field up to `spared` bytes before its end.
-    #[inline]
-    fn end<const N: usize>(&mut self, field: Field, spared: usize, value: [u8; N]) {
-        self.bytes[self.layout.range(field).end - spared - N..][..N].copy_from_slice(&value);
-    }
-}
-
 /// Sends that one receipt will confirm.
 struct Batch {
     due_ns: u64,
     count: u32,
 }
 
+/// How far the last XA branch has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Branch {
+    Preparing,
+    Prepared,
+}
+
 pub struct Producer {
     workload: Workload,
     index: u16,
-    destination: Destination,
-    template: Option<Template>,
+    /// One for each lane.
+    templates: Vec<Template>,
+    strander: Option<Strander>,
     pace: Pace,
     in_flight_max: u64,
     transaction_last: i64,
+    branch: Option<Branch>,
     uncommitted: Option<Batch>,
     unconfirmed: VecDeque<Batch>,
 }
@@ -130,11 +80,12 @@ impl Producer {
         Self {
             workload: workload.clone(),
             index,
-            destination: workload.target_of(index),
-            template: None,
+            templates: Vec::new(),
+            strander: Strander::new(workload, index),
             pace: Pace::new(workload, index),
             in_flight_max: (workload.in_flight / u64::from(workload.producers)).max(workload.transaction.max(1).into()),
             transaction_last: 0,
+            branch: None,
             uncommitted: None,
             unconfirmed: VecDeque::new(),
         }
@@ -151,7 +102,8 @@ impl Producer {
         }
         let batch = self.uncommitted.get_or_insert_with(|| {
             self.transaction_last += 1;
-            conversation.peer.tell(Request::Transaction(Step::Begin, &Transaction::Local(self.transaction_last)));
+            let transaction = template::transaction(&self.workload, self.transaction_last, &conversation.peer);
+            conversation.peer.tell(Request::Transaction(Step::Begin, &transaction));
             // The commit's receipt is owed from now, so that a run cannot end with a transaction open.
             conversation.expect_reply(tally);
             Batch { due_ns: stamp.due_ns, count: 0 }
@@ -160,30 +112,34 @@ impl Producer {
         let is_full = batch.count == self.workload.transaction;
         self.write(stamp, &mut conversation.peer, tally.now_ns);
         if is_full {
-            self.commit(&mut conversation.peer);
+            self.commit(conversation, tally);
         }
     }
 
-    fn commit(&mut self, peer: &mut Peer) {
-        if let Some(batch) = self.uncommitted.take() {
-            let transaction = Transaction::Local(self.transaction_last);
-            peer.ask(Request::Transaction(Step::CommitOnePhase, &transaction));
-            self.unconfirmed.push_back(batch);
+    fn commit(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
+        let Some(batch) = self.uncommitted.take() else { return };
+        self.unconfirmed.push_back(batch);
+        let transaction = template::transaction(&self.workload, self.transaction_last, &conversation.peer);
+        if self.workload.is_xa {
+            conversation.peer.tell(Request::Transaction(Step::End, &transaction));
+            conversation.ask(Request::Transaction(Step::Prepare, &transaction), tally);
+            self.branch = Some(Branch::Preparing);
+        } else {
+            conversation.peer.ask(Request::Transaction(Step::CommitOnePhase, &transaction));
         }
     }
 
     #[inline]
     fn write(&mut self, mut stamp: Stamp, peer: &mut Peer, now_ns: u64) {
         let (workload, command, now_ms) = (&self.workload, peer.next_command(), now_ns / NANOS_PER_MILLI);
-        let template = self.template.get_or_insert_with(|| Template::new(workload, self.index, peer));
-        let mut patch = template.append_to(&mut peer.output);
+        let lane = if workload.span > 1 { stamp.sequence as usize % self.templates.len() } else { 0 };
+        let mut patch = self.templates[lane].append_to(&mut peer.output);
         patch.start(Field::CommandId, 0, command.to_be_bytes());
         // The broker's sequence follows the producer's, which starts at 1.
         patch.end(Field::Id, size_of::<i64>(), (stamp.sequence + 1).to_be_bytes());
         patch.start(Field::Timestamp, 0, now_ms.to_be_bytes());
         if workload.transaction > 0 {
-            // After the presence flag and the type.
-            patch.start(Field::Transaction, 2, self.transaction_last.to_be_bytes());
+            patch.transaction(workload, self.transaction_last);
         } else {
             patch.start(Field::ResponseRequired, 0, [u8::from(workload.window > 0)]);
         }
@@ -204,11 +160,19 @@ impl Producer {
 
 impl Role for Producer {
     fn open(&mut self, conversation: &mut Conversation, tally: &mut Tally) {
-        let destination = Some(&self.destination);
+        let (workload, target) = (&self.workload, self.workload.target_of(self.index, 0));
+        self.templates =
+            (0..workload.span).map(|lane| Template::new(workload, self.index, lane, &conversation.peer)).collect();
+        self.strander.iter().for_each(|strander| strander.open(conversation, tally));
+        let destination = (workload.span == 1).then_some(&target);
         conversation.ask(Request::OpenProducer { producer: ENDPOINT, destination, window_bytes: 0 }, tally);
     }
 
     fn produce(&mut self, conversation: &mut Conversation, tally: &mut Tally) -> Wait {
+        if self.branch.take_if(|branch| *branch == Branch::Prepared).is_some() {
+            let transaction = template::transaction(&self.workload, self.transaction_last, &conversation.peer);
+            conversation.peer.ask(Request::Transaction(Step::CommitTwoPhase, &transaction));
+        }
         tally.now_ns = tally.clock.now_ns();
         let (first, room) = (self.pace.sequence, self.in_flight_max.saturating_sub(tally.ledger.in_flight(self.index)));
         let wait = loop {
@@ -222,15 +186,18 @@ impl Role for Producer {
             self.send(stamp, conversation, tally);
             self.pace.sequence += 1;
         };
+        self.strander.iter_mut().for_each(|strander| strander.catch_up(self.pace.sequence, &mut conversation.peer));
         tally.ledger.note_sent(self.index, self.pace.sequence - first);
         if self.pace.is_over(tally) {
-            self.commit(&mut conversation.peer);
+            self.commit(conversation, tally);
         }
         wait
     }
 
     fn handle_reply(&mut self, tally: &mut Tally) {
-        if let Some(batch) = self.unconfirmed.pop_front()
+        if self.branch == Some(Branch::Preparing) {
+            self.branch = Some(Branch::Prepared);
+        } else if let Some(batch) = self.unconfirmed.pop_front()
             && self.workload.consumers == 0
         {
             tally.note_completed(batch.due_ns, batch.count.into());
