@@ -15,6 +15,7 @@ from . import tools
 ACTIVEMQ, TUNED, ARTEMIS, RINGMQ = NAMES = ("activemq", "activemq-tuned", "artemis", "ringmq")
 HOST = "127.0.0.1"
 START_SECONDS_MAX = 300
+STOP_SECONDS_MAX = 30
 
 
 class RunError(Exception):
@@ -38,10 +39,16 @@ class Broker:
     @property
     def pid(self) -> int:
         if self.process is None or self.process.poll() is not None:
-            lines = (self.folder / "log").read_text(errors="replace").splitlines()
-            said = [line for line in lines if line and not line[0].isspace()]
+            said = [line for line in self.log().splitlines() if line and not line[0].isspace()]
             raise RunError(f"the broker stopped: {said[-1] if said else 'it logged nothing'}")
         return self.process.pid
+
+    @property
+    def expiry_queue(self) -> str:
+        return "ExpiryQueue" if self.name == ARTEMIS else "ActiveMQ.DLQ"
+
+    def log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
 
     def start(self) -> float:
         """Returns once the port accepts, with the time since 1970 at which the process was started."""
@@ -58,6 +65,14 @@ class Broker:
             # Precise to about 1%, without taking a core from the start that is being timed.
             time.sleep(max(0.0005, waited / 100))
         return started
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.terminate()
+            try:
+                self.process.wait(STOP_SECONDS_MAX)
+            except subprocess.TimeoutExpired:
+                raise RunError(f"the broker took over {STOP_SECONDS_MAX} s to stop") from None
 
     def kill(self) -> None:
         if self.process:

@@ -1,7 +1,6 @@
 """The command line, and the order of a whole run."""
 
 import argparse
-import json
 import math
 import os
 import platform
@@ -10,16 +9,18 @@ import sys
 import time
 from pathlib import Path
 
-from . import brokers, table, tools
-from .brokers import RINGMQ, RunError
-from .trial import Settings, Trial
-from .workloads import GROUPS, WORKLOADS
+from . import brokers, results, schedule, table, tools
+from .brokers import RINGMQ
+from .trial import Settings
+from .workloads import DEFAULT_GROUPS, GROUPS, WORKLOADS
 
 EXAMPLES = """examples:
-  benches/run                           everything, on every broker
+  benches/run                           everything but soak, on every broker
   benches/run core jms --peers artemis  two groups, against one peer
   benches/run transient --peers activemq --repeats 1 --warm-up 6 --duration 4
                                         one ratio in half a minute
+  benches/run wide --peers none --output DIR
+                                        measure ringmq again, beside the peers' figures in DIR
 """
 
 
@@ -38,17 +39,20 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     peers, add = [name for name in brokers.NAMES if name != RINGMQ], parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help="workloads or groups (default: all)")
+    add("workloads", nargs="*", metavar="WORKLOAD", help="workloads or groups (default: all but soak)")
     add("--peers", default=",".join(peers), help="brokers to compare with, or none (default: %(default)s)")
     add("--peers-only", action="store_true", help="leave ringmq out")
     add("--repeats", type=int, default=3, metavar="N", help="runs to take the median of (default: 3)")
     add("--duration", type=positive, default=6, metavar="SECONDS", help="of each timed run (default: 6)")
-    add("--warm-up", type=float, default=12, metavar="SECONDS", help="of load before the first run (default: 12)")
+    add("--warm-up", type=float, default=12, metavar="SECONDS", help="of mixed load on a new broker (default: 12)")
+    add("--re-warm", type=float, default=3, metavar="SECONDS", help="of a workload before its first run (default: 3)")
+    add("--soak-minutes", type=positive, default=20, metavar="N", help="how long soak lasts (default: 20)")
     add("--scale", type=positive, default=1, help="multiplies backlogs and counts of idle things (default: 1)")
     add("--shards", type=int, metavar="N", help="ringmq's shard count (default: its own choice)")
     add("--ringmq", type=Path, metavar="FILE", help="use this binary, and build none")
     add("--data", type=Path, default=tools.CACHE, metavar="DIR", help="on the disk to measure (default: target/bench)")
-    add("--output", type=Path, metavar="DIR", help="for the results (default: a new folder in target/bench)")
+    add("--output", type=Path, metavar="DIR", help="adds to the results there (default: a new folder in target/bench)")
+    add("--estimate", action="store_true", help="say how long the run would take, and run nothing")
     add("--compile", action="store_true", help="fetch the peers, compile the Java sources, and run nothing")
 
     arguments = parser.parse_args()
@@ -59,36 +63,17 @@ def parse_arguments() -> argparse.Namespace:
     ):
         for name in set(chosen) - set(known):
             parser.error(f"no {kind} is named {name}; choose from: {' '.join(known)}")
-    if arguments.repeats < 1 or arguments.warm_up < 0:
-        parser.error("--repeats must be at least 1, and --warm-up at least 0")
+    if arguments.repeats < 1 or min(arguments.warm_up, arguments.re_warm) < 0:
+        parser.error("--repeats must be at least 1, and --warm-up and --re-warm at least 0")
     return arguments
 
 
-def save(results: dict[str, list[Trial]], text: str, settings: Settings) -> None:
-    (settings.output / "results.md").write_text(text + "\n")
-    records = [
-        {
-            "workload": trial.workload,
-            "broker": trial.broker_name,
-            "error": trial.error,
-            "samples": {
-                figure.name: [value if math.isfinite(value) else None for value in values]
-                for figure, values in trial.samples.items()
-            },
-        }
-        for trials in results.values()
-        for trial in trials
-    ]
-    (settings.output / "results.json").write_text(json.dumps(records, indent=2, ensure_ascii=False) + "\n")
-
-
-def preamble(names: list[str], settings: Settings) -> str:
+def preamble(names: set[str], settings: Settings) -> str:
     return (
         f"{len(os.sched_getaffinity(0))} CPUs ({platform.machine()}), Linux {platform.release()}. "
         f"A write and a sync take {brokers.sync_ns(settings.data) / 1000:.0f} µs.\n"
-        f"Medians of {settings.repeats} runs of {settings.duration:g} s, ± half their range, "
-        f"after {settings.warm_up:g} s of warm-up, at scale {settings.scale:g}. A ratio above 1× favours ringmq.\n"
-    ) + "".join(f"\n- {name}: {brokers.describe(name)}" for name in names if name != RINGMQ)
+        "Figures are medians, ± half their range. A ratio above 1× favours ringmq.\n"
+    ) + "".join(f"\n- {name}: {brokers.describe(name)}" for name in sorted(names - {RINGMQ}))
 
 
 def main() -> int:
@@ -101,35 +86,38 @@ def main() -> int:
         return 0
 
     settings = Settings(
-        ringmq=arguments.ringmq.resolve() if arguments.ringmq else tools.build_ringmq(),
+        ringmq=(arguments.ringmq or tools.RELEASE).resolve(),
         data=arguments.data.resolve(),
         output=(arguments.output or tools.CACHE / time.strftime("results-%Y%m%d-%H%M%S")).resolve(),
         shards=arguments.shards,
         repeats=arguments.repeats,
         duration=arguments.duration,
         warm_up=arguments.warm_up,
+        re_warm=arguments.re_warm,
         scale=arguments.scale,
+        soak_minutes=arguments.soak_minutes,
     )
+    names = arguments.peers + ([] if arguments.peers_only else [RINGMQ])
+    chosen = [name for word in arguments.workloads or DEFAULT_GROUPS for name in GROUPS.get(word, [word])]
+    batches = schedule.plan(chosen, names, settings)
+    minutes = [schedule.estimate_seconds(batch) / 60 for batch in batches]
+    if arguments.estimate:
+        print(f"{sum(map(len, batches))} trials, about {sum(minutes):.1f} minutes")
+        return 0
+
+    if not arguments.ringmq:
+        tools.call("cargo", "build", "--release")
     for folder in settings.data, settings.output:
         folder.mkdir(parents=True, exist_ok=True)
-    names = arguments.peers + ([] if arguments.peers_only else [RINGMQ])
-    chosen = dict.fromkeys(name for word in arguments.workloads or GROUPS for name in GROUPS.get(word, [word]))
-
-    heading, text = preamble(names, settings), ""
-    results: dict[str, list[Trial]] = {}
-    for position, workload in enumerate(chosen, 1):
-        results[workload] = [Trial(workload, name, settings) for name in names]
-        for trial in results[workload]:
-            print(
-                f"[{position}/{len(chosen)}] {workload} on {trial.broker_name}: ", end="", file=sys.stderr, flush=True
-            )
-            try:
-                WORKLOADS[workload].run(trial)
-            except RunError as error:
-                trial.error = str(error)
-            tools.say(trial.error or "; ".join(f"{table.summary(trial, each)} {each.name}" for each in trial.samples))
-        text = f"{heading}\n\n{table.render(results, names)}"
-        save(results, text, settings)
+    known, text = results.load(settings.output), ""
+    heading = preamble({*names, *(broker for _, broker in known)}, settings)
+    for position, batch in enumerate(batches):
+        tools.say(f"[{position + 1}/{len(batches)}] about {sum(minutes[position:]):.1f} minutes to go")
+        for result in schedule.run(batch):
+            known[result.workload, result.broker] = result
+            text = f"{heading}\n\n{table.render(known)}"
+            results.save(known, settings.output)
+            (settings.output / "results.md").write_text(text + "\n")
 
     if percentile_files := sorted(settings.output.glob("*.hgrm"), reverse=True):
         title = "From due time to consumer, at 2,000 persistent messages a second"
@@ -138,4 +126,4 @@ def main() -> int:
         )
     print(f"\n{text}")
     tools.say(f"\nThe table, each sample and the brokers' logs are in {settings.output}")
-    return int(any(trial.error and trial.broker_name == RINGMQ for trials in results.values() for trial in trials))
+    return int(any(trial.error and trial.broker_name == RINGMQ for batch in batches for trial in batch))

@@ -17,6 +17,7 @@ PEERS = BENCHES / "peers"
 POM = PEERS / "pom.xml"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCHES.parent / "target")).resolve()
 CACHE = TARGET / "bench"
+RELEASE = TARGET / "release" / "ringmq"
 JAVA_SOURCES = {
     "activemq": [PEERS / "ActiveMq.java", BENCHES / "jms" / "JmsLoad.java"],
     "artemis": [PEERS / "Artemis.java"],
@@ -32,11 +33,6 @@ def call(*command: str | Path) -> None:
         sys.exit(f"benches/run needs {command[0]}; benches/README.md lists what to install")
     if subprocess.run(command, cwd=BENCHES.parent, stdout=sys.stderr, check=False).returncode != 0:
         sys.exit(f"benches/run: {command[0]} failed")
-
-
-def build_ringmq() -> Path:
-    call("cargo", "build", "--release")
-    return TARGET / "release" / "ringmq"
 
 
 def version_of(profile: str) -> str:

@@ -16,6 +16,9 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.locks.LockSupport;
+import org.HdrHistogram.Histogram;
+import org.HdrHistogram.Recorder;
 import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
@@ -25,17 +28,21 @@ import org.apache.activemq.ActiveMQConnectionFactory;
  * <p>Arguments: workload, URL, the broker's process id, seconds of warm-up, seconds an interval, intervals.
  */
 public final class JmsLoad {
-    /** With transactions, each producer has a consumer that selects its messages. Otherwise each queue has one. */
-    private record Shape(int producers, int deliveryMode, int transaction) {
+    /**
+     * With transactions, each producer has a consumer that selects its messages. Otherwise each queue has one.
+     * The rate is in messages a second from all producers, or 0 for no limit.
+     */
+    private record Shape(int producers, int deliveryMode, int transaction, int rate) {
         boolean isTransacted() {
             return transaction > 0;
         }
     }
 
     private static final Map<String, Shape> SHAPES = Map.of(
-            "jms-transient", new Shape(2, DeliveryMode.NON_PERSISTENT, 0),
-            "jms-durable", new Shape(12, DeliveryMode.PERSISTENT, 0),
-            "jms-tx", new Shape(4, DeliveryMode.PERSISTENT, 10));
+            "jms-transient", new Shape(2, DeliveryMode.NON_PERSISTENT, 0, 0),
+            "jms-durable", new Shape(12, DeliveryMode.PERSISTENT, 0, 0),
+            "jms-tx", new Shape(4, DeliveryMode.PERSISTENT, 10, 0),
+            "jms-latency", new Shape(4, DeliveryMode.PERSISTENT, 0, 2000));
     private static final int QUEUES = 2;
     private static final int BODY_BYTES = 1024;
     private static final int IN_FLIGHT_MAX = 4000;
@@ -49,7 +56,9 @@ public final class JmsLoad {
     private final List<Semaphore> room = new ArrayList<>();
     private final AtomicLongArray sequenceNext;
     private final LongAdder delivered = new LongAdder();
+    private final Recorder latencyNanos = new Recorder(3);
     private volatile boolean isSending = true;
+    private volatile boolean isPaced;
 
     private JmsLoad(Shape shape, String url) {
         this.shape = shape;
@@ -62,7 +71,11 @@ public final class JmsLoad {
         JmsLoad load = new JmsLoad(SHAPES.get(arguments[0]), arguments[1]);
         ProcessHandle broker = ProcessHandle.of(Long.parseLong(arguments[2])).orElseThrow();
         load.start();
-        sleep(Double.parseDouble(arguments[3]));
+        // At full speed first, so that the JVM compiles all that it will. Then what is in flight has time to arrive.
+        double warmUpSeconds = Double.parseDouble(arguments[3]);
+        sleep(warmUpSeconds * 0.8);
+        load.isPaced = load.shape.rate > 0;
+        sleep(warmUpSeconds * 0.2);
         for (int interval = 0; interval < Integer.parseInt(arguments[5]); interval++) {
             load.measure(broker, Double.parseDouble(arguments[4]));
         }
@@ -100,12 +113,15 @@ public final class JmsLoad {
     private void produce(Session session, int index) throws JMSException {
         MessageProducer producer = session.createProducer(queue(session, index));
         producer.setDeliveryMode(shape.deliveryMode);
-        byte[] body = new byte[BODY_BYTES];
+        byte[] body = new byte[BODY_BYTES - Long.BYTES];
         new Random(index).nextBytes(body);
+        long dueNanos = System.nanoTime();
         for (long sequence = 0; isSending; ) {
             do {
                 room.get(index).acquireUninterruptibly();
                 BytesMessage message = session.createBytesMessage();
+                dueNanos = isPaced ? awaitTurn(dueNanos) : System.nanoTime();
+                message.writeLong(dueNanos);
                 message.writeBytes(body);
                 message.setIntProperty("producer", index);
                 message.setLongProperty("sequence", sequence++);
@@ -117,7 +133,17 @@ public final class JmsLoad {
         }
     }
 
+    /** Keeps to a timetable, so that a stall counts against every message that it held up. */
+    private long awaitTurn(long lastDueNanos) {
+        long dueNanos = lastDueNanos + TimeUnit.SECONDS.toNanos(shape.producers) / shape.rate;
+        while (System.nanoTime() < dueNanos) {
+            LockSupport.parkNanos(dueNanos - System.nanoTime());
+        }
+        return dueNanos;
+    }
+
     private void consume(Session session, Message message) throws JMSException {
+        latencyNanos.recordValue(System.nanoTime() - ((BytesMessage) message).readLong());
         int producer = message.getIntProperty("producer");
         long sequence = message.getLongProperty("sequence");
         long expected = sequenceNext.getAndIncrement(producer);
@@ -135,15 +161,20 @@ public final class JmsLoad {
         Duration cpuBefore = broker.info().totalCpuDuration().orElseThrow();
         long startNanos = System.nanoTime();
         long before = delivered.sum();
+        latencyNanos.reset();
         sleep(seconds);
+        Histogram latencies = latencyNanos.getIntervalHistogram();
         long count = delivered.sum() - before;
         long nanos = System.nanoTime() - startNanos;
         Duration cpu = broker.info().totalCpuDuration().orElseThrow().minus(cpuBefore);
         if (count == 0) {
             throw new IllegalStateException("no message arrived in " + seconds + " s");
         }
-        System.out.printf(Locale.ROOT, "{\"messages_per_second\": %f, \"cpu_us_per_message\": %f}%n",
-                count * 1e9 / nanos, cpu.toNanos() / 1e3 / count);
+        System.out.printf(Locale.ROOT, "{\"messages_per_second\": %f, \"cpu_us_per_message\": %f, "
+                        + "\"latency_us\": {\"p50\": %f, \"p99\": %f, \"p99.9\": %f, \"p99.99\": %f}}%n",
+                count * 1e9 / nanos, cpu.toNanos() / 1e3 / count,
+                latencies.getValueAtPercentile(50) / 1e3, latencies.getValueAtPercentile(99) / 1e3,
+                latencies.getValueAtPercentile(99.9) / 1e3, latencies.getValueAtPercentile(99.99) / 1e3);
     }
 
     private void finish() throws JMSException, InterruptedException {

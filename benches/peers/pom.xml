@@ -40,6 +40,11 @@
           <artifactId>spring-context</artifactId>
           <version>${spring.version}</version>
         </dependency>
+        <dependency>
+          <groupId>org.hdrhistogram</groupId>
+          <artifactId>HdrHistogram</artifactId>
+          <version>2.2.2</version>
+        </dependency>
       </dependencies>
     </profile>
     <profile>
