@@ -31,7 +31,8 @@ MILLION = 1_000_000
 MATCH_SECONDS_MAX = 15
 SCHEDULING_SECONDS_MAX = 60
 DISK_RETURN_SECONDS = 40
-#: Long enough for a broker that looks for expired messages every 30 s.
+#: Short, or most of the time, and of the probe, would be spent waiting for the broker to look.
+EXPIRY_PERIOD_MS = 1000
 EXPIRY_SECONDS_MAX = 60
 DEEP_FILL_SECONDS_MAX = 120
 
@@ -97,6 +98,7 @@ def deep_selector(trial: Trial, broker: Broker) -> None:
 
 def expiry(trial: Trial, broker: Broker) -> None:
     """Expires the messages twice: first to time it, and then with no reader in the way of the probe."""
+    broker.expiry_period_ms = EXPIRY_PERIOD_MS
     warm_up(trial, broker)
     messages = trial.scaled(MILLION)
     # All are stored with one time of expiry, so a sample must first show how long storing them will take.
@@ -129,7 +131,7 @@ def expiry(trial: Trial, broker: Broker) -> None:
     seconds = report["started_unix_ms"] / 1000 + report["seconds"] - expires
     trial.record(EXPIRY, seconds)
     fill_to_expire()
-    probe(trial, broker, seconds + trial.settings.duration / 10)
+    probe(trial, broker, seconds + EXPIRY_PERIOD_MS / 1000 + trial.settings.duration / 10)
     read_back()
 
 

@@ -29,6 +29,8 @@ class Broker:
     ringmq: Path
     shards: int | None
     has_scheduler: bool
+    #: How often to look for expired messages. This is every broker's default.
+    expiry_period_ms: int = 30_000
     port: int = 0
     process: subprocess.Popen[bytes] | None = None
 
@@ -109,8 +111,9 @@ class Broker:
         return [*tools.java("activemq"), "ActiveMq", config]
 
     def _configure(self, name: str, **settings: object) -> Path:
+        common = {"port": self.port, "data": self.folder / "data", "expiry_period_ms": self.expiry_period_ms}
         template = Template((tools.PEERS / name).read_text())
-        (self.folder / name).write_text(template.substitute(settings, port=self.port, data=self.folder / "data"))
+        (self.folder / name).write_text(template.substitute(settings | common))
         return self.folder / name
 
 

@@ -129,7 +129,7 @@ GROUPS: dict[str, dict[str, Workload]] = {
             scheduling, {RATE: 10}, {BYTES_EACH: 64}, fresh=Fresh(65, 8, is_warmed=False, has_scheduler=True)
         ),
         "scheduled": Workload(scheduled, limits={EARLY: 0, LATENESS: 10}, fresh=Fresh(180, 115, has_scheduler=True)),
-        "expiry": Workload(expiry, limits={PROBE["p99"]: 5}, never_behind=EXPIRY, fresh=Fresh(150, 40)),
+        "expiry": Workload(expiry, limits={PROBE["p99"]: 5}, never_behind=EXPIRY, fresh=Fresh(130, 30)),
     },
     "footprint": {
         "backlog": Workload(

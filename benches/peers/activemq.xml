@@ -12,7 +12,7 @@
     <destinationPolicy>
       <policyMap>
         <policyEntries>
-          <policyEntry queue=">" optimizedDispatch="${optimized_dispatch}"/>
+          <policyEntry queue=">" optimizedDispatch="${optimized_dispatch}" expireMessagesPeriod="${expiry_period_ms}"/>
         </policyEntries>
       </policyMap>
     </destinationPolicy>

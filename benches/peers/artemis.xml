@@ -8,6 +8,7 @@
     <journal-directory>${data}/journal</journal-directory>
     <large-messages-directory>${data}/large-messages</large-messages-directory>
     <paging-directory>${data}/paging</paging-directory>
+    <message-expiry-scan-period>${expiry_period_ms}</message-expiry-scan-period>
     <max-disk-usage>100</max-disk-usage>
 
     <journal-type>${journal}</journal-type>
@@ -19,7 +20,7 @@
     <journal-pool-files>10</journal-pool-files>
 
     <acceptors>
-      <acceptor name="openwire">tcp://127.0.0.1:${port}?protocols=OPENWIRE;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;supportAdvisory=false;virtualTopicConsumerWildcards=Consumer.*.%3E%3B2</acceptor>
+      <acceptor name="openwire">tcp://127.0.0.1:${port}?protocols=OPENWIRE;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;openwireMaxFrameSize=104857600;supportAdvisory=false;virtualTopicConsumerWildcards=Consumer.*.%3E%3B2</acceptor>
     </acceptors>
     <address-settings>
       <address-setting match="#">

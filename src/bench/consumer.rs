@@ -9,6 +9,8 @@ use crate::message::{Destination, MessageId, WireError};
 use crate::protocol::openwire::peer::{Ack, AckKind, Endpoint, Peer, Request, Step, Subscription, Transaction};
 
 const DURABLE_NAME: &str = "bench";
+/// Not 0 for no timeout, which Artemis answers at once if the queue is empty.
+const PULL_TIMEOUT_MS: i64 = 1000;
 
 /// A subscription, and the messages that it has yet to acknowledge.
 pub struct Inbox {
@@ -46,8 +48,11 @@ impl Inbox {
 
     fn pull(&self, peer: &mut Peer) {
         if self.mode == AckMode::Pull {
-            // A timeout of 0 waits for as long as it takes.
-            peer.tell(Request::Pull { consumer: self.consumer, destination: &self.destination, timeout_ms: 0 });
+            peer.tell(Request::Pull {
+                consumer: self.consumer,
+                destination: &self.destination,
+                timeout_ms: PULL_TIMEOUT_MS,
+            });
         }
     }
 
@@ -138,6 +143,11 @@ impl Role for Consumer {
     ) -> Result<(), Error> {
         self.inbox_of(consumer)?.take(&message, conversation, tally);
         tally.note_delivery(self.index, &message)
+    }
+
+    fn handle_pull_timeout(&mut self, consumer: Endpoint, peer: &mut Peer) -> Result<(), Error> {
+        self.inbox_of(consumer)?.pull(peer);
+        Ok(())
     }
 
     fn close(&mut self, conversation: &mut Conversation, tally: &mut Tally) {

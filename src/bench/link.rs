@@ -84,6 +84,10 @@ pub trait Role {
         Ok(())
     }
 
+    fn handle_pull_timeout(&mut self, _consumer: Endpoint, _: &mut Peer) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn close(&mut self, _: &mut Conversation, _: &mut Tally) {}
 }
 
@@ -201,6 +205,9 @@ impl Link {
         match incoming {
             Incoming::Dispatch(Dispatch { consumer, encoded: Some(encoded), .. }) => {
                 self.role.handle_message(consumer, Glance::at(encoded)?, &mut self.conversation, tally)?;
+            }
+            Incoming::Dispatch(Dispatch { consumer, .. }) => {
+                return self.role.handle_pull_timeout(consumer, &mut self.conversation.peer);
             }
             Incoming::Done { .. } | Incoming::Vote { .. } => self.handle_reply(tally),
             Incoming::Refused { command, .. } if self.conversation.may_fail.remove(&command) => {

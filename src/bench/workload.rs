@@ -172,7 +172,10 @@ impl Workload {
                 self.delay_spread.is_zero() || (self.delay.is_some() && self.messages.is_some()),
                 "--delay-spread needs --delay and --messages",
             ),
-            (!self.pattern.has_replies() || self.strand_every == 0, "a request cannot have --strand-every"),
+            (
+                !self.pattern.has_replies() || (self.strand_every == 0 && self.ack != AckMode::Pull),
+                "a request cannot have --strand-every or --ack pull",
+            ),
             (
                 !self.pattern.has_replies() || is_plain_send,
                 "a request cannot have --window, --transaction, --groups or --delay",
