@@ -106,7 +106,7 @@ impl Layout {
         // Unrolled, so that each field's kind is a constant.
         seq_macro::seq!(INDEX in 0..32 {
             schema::skip(&mut reader, const { MESSAGE_SLOTS[INDEX].kind })?;
-            layout.offsets[INDEX + 1] = (bytes.len() - reader.rest().len()) as u32;
+            layout.offsets[1..][INDEX] = (bytes.len() - reader.rest().len()) as u32;
         });
         for slot in &schema::slots(code)?[FIELD_COUNT..] {
             schema::skip(&mut reader, slot.kind)?;
