@@ -15,8 +15,9 @@ SHARD_COUNTS = (1, 2, 8, 32)
 
 def timed(trial: Trial, broker: Broker, workload: str, repeat: int, **options: object) -> Report:
     settings = trial.settings
-    warm_up = settings.settling if repeat else settings.re_warm
-    report = bench(broker, workload, warm_up=warm_up, duration=settings.duration, **options)
+    if "messages" not in options:
+        options["warm_up"] = settings.settling if repeat else settings.re_warm
+    report = bench(broker, workload, duration=settings.duration, **options)
     if not report["messages"]:
         raise RunError("no message got through")
     return report

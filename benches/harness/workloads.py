@@ -102,7 +102,8 @@ GROUPS: dict[str, dict[str, Workload]] = {
         "body-16": wide(),
         "body-32k": wide(),
         "body-2m": wide(),
-        "body-50m": wide(),
+        # With a count, a run is timed to its last delivery. One message can take longer than the whole duration.
+        "body-50m": wide(messages=1000),
         "transactions": wide(),
         "transactions-across": wide(),
         "xa": wide(),
