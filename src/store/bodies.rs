@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::entry::{Entry, Flag};
 use super::format::{Head, PutHead};
 use super::log::Urgency;
-use super::{ListId, Seq, Store, UPKEEP_BACKLOG_BYTES_MAX};
+use super::{Claim, ListId, Purpose, RECORD_BYTES, Seq, Store, UPKEEP_BACKLOG_BYTES_MAX};
 
 /// The bodies that entered several lists: how many entries each has left, and one that says where
 /// it lies now. The entries of a deleted list are not told when a body moves.
@@ -86,6 +86,7 @@ impl Store {
             let should_spill = self.cache.unlogged_bytes() > limit_bytes / 4 * 3
                 && self.room().spill
                 && self.log.backlog_bytes() < UPKEEP_BACKLOG_BYTES_MAX;
+            let should_spill = should_spill && self.has_space_to_spill();
             let Some((seq, is_kept)) = self.cache.oldest(!should_spill, synced) else { return false };
             if is_kept {
                 break;
@@ -95,5 +96,18 @@ impl Store {
             self.relocate(seq, &resident.lists, resident.message.bytes(), Urgency::Soon);
         }
         true
+    }
+
+    /// Nothing else is logged before the body is, so the claim need not last.
+    fn has_space_to_spill(&mut self) -> bool {
+        let oldest = self.cache.oldest(false, self.log.synced.mark).and_then(|(seq, _)| self.cache.get(seq));
+        let bytes = oldest.map_or(0, |message| message.bytes().len() as u64) + RECORD_BYTES;
+        let claim = self.claim(bytes, Purpose::Send);
+        match claim {
+            Claim::Granted => self.unclaim(bytes),
+            Claim::Pending => {}
+            Claim::Refused => self.space.is_spill_refused = true,
+        }
+        claim == Claim::Granted
     }
 }

@@ -89,11 +89,16 @@ pub enum FileName {
     Index(u64),
     /// A copy of the torn tail that the start of this epoch set aside.
     Torn(u64),
+    /// Space for one batch that is longer than a segment. It is renamed to become that batch's segment.
+    Large,
 }
 
 impl FileName {
     /// The file that `name` stands for, or `None` if the store would not write such a name.
     pub fn parse(name: &str) -> Option<Self> {
+        if name == Self::Large.to_string() {
+            return Some(Self::Large);
+        }
         let (number, extension) = name.split_once('.')?;
         let number = number.parse().ok()?;
         let file = match extension {
@@ -112,6 +117,7 @@ impl fmt::Display for FileName {
             Self::Segment(number) => write!(formatter, "{number:010}.log"),
             Self::Index(number) => write!(formatter, "{number:010}.index"),
             Self::Torn(number) => write!(formatter, "{number:010}.torn"),
+            Self::Large => formatter.write_str("large.spare"),
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A spare already has the name under which it will be written. The spares are also the reserve of
 //! a full disk: when one cannot be replaced, producers are held back, and acks and compaction go on
-//! in what is left.
+//! in what is left. A group that outgrows a segment gets the *large file* in place of its spare.
 
 use std::collections::VecDeque;
 use std::io;
@@ -12,10 +12,10 @@ use bytes::Bytes;
 use super::disk::{Disk, FileName, Operation, Outcome};
 use super::error::{Action, is_disk_full};
 use super::segments::{Segments, Slot};
-use super::{CHORE_TOKEN, LogMark, StoreError};
+use super::{CHORE_TOKEN, Claim, LogMark, StoreError, earliest};
 
-const SPARES_MIN: u64 = 2;
-const SPARES_MAX: u64 = 3;
+const SPARES_MIN: u64 = 3;
+const SPARES_MAX: u64 = 4;
 const RETRY_MS: u64 = 500;
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,8 @@ enum Chore {
         slot: Slot,
         length: u64,
     },
+    PrepareLarge(u64),
+    UseLarge(Slot),
     Recycle(Slot),
     Discard(Slot),
     SaveIndex(Slot),
@@ -40,6 +42,7 @@ pub(super) struct Needs {
     pub next_write: Option<(Slot, u64)>,
     /// Whether to do only what the next write waits for.
     pub is_lean: bool,
+    pub is_large_held: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +61,15 @@ pub(super) struct Files {
     in_flight: Option<Action>,
     was_refused: bool,
     retry_at_ms: u64,
+    /// Claims want the spares to reach this number, and the large file to have this length.
+    wanted_through: u64,
+    wanted_large_bytes: u64,
+    /// What the disk has lately refused of those.
+    pub is_spare_refused: bool,
+    pub refused_large_bytes: Option<u64>,
+    /// 0 if there is no large file.
+    large_bytes: u64,
+    large_until_ms: Option<u64>,
 }
 
 impl Files {
@@ -73,13 +85,42 @@ impl Files {
         self.chore.is_none()
     }
 
+    /// Has one more spare made, unless the disk is too full.
+    pub fn want_spare(&mut self) -> Claim {
+        if self.is_full || self.is_spare_refused {
+            return Claim::Refused;
+        }
+        self.wanted_through = self.ready_through + 1;
+        Claim::Pending
+    }
+
+    /// Has the large file made, unless it is ready or the disk is too full.
+    pub fn want_large(&mut self, bytes: u64) -> Claim {
+        if self.large_bytes >= bytes && !matches!(self.chore, Some(Chore::UseLarge(_) | Chore::PrepareLarge(_))) {
+            return Claim::Granted;
+        }
+        if self.refused_large_bytes.is_some_and(|refused| refused <= bytes) {
+            return Claim::Refused;
+        }
+        self.wanted_large_bytes = self.wanted_large_bytes.max(bytes);
+        Claim::Pending
+    }
+
+    pub fn has_refusals(&self) -> bool {
+        self.is_full || self.is_spare_refused || self.refused_large_bytes.is_some()
+    }
+
     /// Starts the next step, and returns when a full disk is to be tried again.
     pub fn turn(&mut self, now_ms: u64, disk: &mut dyn Disk, segments: &Segments, needs: &Needs) -> Option<u64> {
         if std::mem::take(&mut self.was_refused) {
             self.retry_at_ms = now_ms + RETRY_MS;
         }
+        if now_ms >= self.retry_at_ms {
+            (self.is_spare_refused, self.refused_large_bytes) = (false, None);
+        }
         if self.chore.is_none() {
             self.chore = self.plan(!self.is_full || now_ms >= self.retry_at_ms, segments, needs);
+            self.chore = self.chore.or_else(|| self.plan_large(now_ms, needs));
         }
         if self.in_flight.is_none()
             && let Some(step) = self.steps.pop_front()
@@ -87,7 +128,29 @@ impl Files {
             self.in_flight = Some(Action::of(&step));
             disk.submit(CHORE_TOKEN, step);
         }
-        (self.is_full && self.is_idle() && self.retry_at_ms > now_ms).then_some(self.retry_at_ms)
+        let retry_at_ms = (self.has_refusals() && self.retry_at_ms > now_ms).then_some(self.retry_at_ms);
+        earliest(retry_at_ms, self.large_until_ms).filter(|_| self.is_idle())
+    }
+
+    /// A large file that nobody holds is kept only long enough for its claimant to ask again.
+    fn plan_large(&mut self, now_ms: u64, needs: &Needs) -> Option<Chore> {
+        let length = std::mem::take(&mut self.wanted_large_bytes);
+        let until_ms = self.large_until_ms.take().unwrap_or(now_ms + RETRY_MS);
+        if needs.is_lean || needs.is_large_held {
+            return None;
+        }
+        if length > self.large_bytes {
+            self.steps
+                .extend([Operation::Allocate { file: FileName::Large, length }, Operation::Sync(FileName::Large)]);
+            return Some(Chore::PrepareLarge(length));
+        }
+        if self.large_bytes > 0 && until_ms <= now_ms {
+            self.large_bytes = 0;
+            self.steps.push_back(Operation::Remove(FileName::Large));
+            return Some(Chore::CleanUp(None));
+        }
+        self.large_until_ms = (self.large_bytes > 0).then_some(until_ms);
+        None
     }
 
     fn plan(&mut self, may_allocate: bool, segments: &Segments, needs: &Needs) -> Option<Chore> {
@@ -105,10 +168,18 @@ impl Files {
             self.steps.push_back(Operation::Remove(segment.file()));
             return Some(Chore::Discard(slot));
         }
-        let mut needs_spare = !needs.is_lean && spares < SPARES_MIN;
+        let mut needs_spare = !needs.is_lean && (spares < SPARES_MIN || self.ready_through < self.wanted_through);
         if let Some((slot, length)) = needs.next_write {
             if segments[slot].number > self.ready_through {
                 needs_spare = true;
+            } else if segments[slot].synced_length == 0
+                && length > segments[slot].file_bytes
+                && self.large_bytes >= length
+            {
+                let file = segments[slot].file();
+                let renames = [(file, spare), (FileName::Large, file)].map(|(from, to)| Operation::Rename { from, to });
+                self.steps.extend(renames.into_iter().flat_map(|rename| [rename, Operation::SyncDirectory]));
+                return Some(Chore::UseLarge(slot));
             } else if may_allocate && length > segments[slot].file_bytes {
                 self.steps.push_back(Operation::Allocate { file: segments[slot].file(), length });
                 return Some(Chore::Grow { slot, length });
@@ -138,8 +209,14 @@ impl Files {
             (Ok(_), _) if self.steps.is_empty() => self.finish(chore, segments, current_segment),
             (Ok(_), _) => {}
             (Err(error), Chore::Prepare) if is_disk_full(&error) => {
-                (self.is_full, self.was_refused) = (true, true);
+                self.is_full = self.spares(current_segment) < SPARES_MIN;
+                (self.is_spare_refused, self.was_refused, self.wanted_through) = (true, true, 0);
                 self.clean_up(FileName::Segment(self.ready_through + 1), None);
+            }
+            (Err(error), Chore::PrepareLarge(length)) if is_disk_full(&error) => {
+                (self.refused_large_bytes, self.was_refused) = (Some(length), true);
+                (self.large_bytes, self.wanted_large_bytes) = (0, 0);
+                self.clean_up(FileName::Large, None);
             }
             (Err(error), Chore::Grow { .. }) if is_disk_full(&error) => {
                 (self.is_full, self.was_refused, self.chore) = (true, true, None);
@@ -164,6 +241,11 @@ impl Files {
         match chore {
             Chore::Prepare => self.ready_through += 1,
             Chore::Grow { slot, length } => segments[slot].file_bytes = length,
+            Chore::PrepareLarge(length) => return self.large_bytes = length,
+            Chore::UseLarge(slot) => {
+                segments[slot].file_bytes = std::mem::take(&mut self.large_bytes);
+                self.ready_through += 1;
+            }
             Chore::Recycle(slot) => {
                 segments.free(slot);
                 self.ready_through += 1;

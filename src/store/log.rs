@@ -71,6 +71,7 @@ pub(super) struct Log {
     pub synced: Synced,
     /// Whether the store is starting or closing, and so wants no work beyond its writes.
     pub is_lean: bool,
+    pub is_large_claimed: bool,
     /// The current segment's index file so far.
     index: Vec<u8>,
     open: Batch,
@@ -153,8 +154,18 @@ impl Log {
     /// What can be appended without asking the file system for more.
     pub fn free_bytes(&self) -> u64 {
         let current = &self.segments[self.current_slot];
+        let rest_bytes = current.file_bytes.saturating_sub(current.length + self.open.bytes() as u64);
         let spare_bytes = self.files.spares(current.number) * self.files.segment_bytes;
-        (current.file_bytes + spare_bytes).saturating_sub(current.length + self.open.bytes() as u64)
+        if current.number <= self.files.ready_through { rest_bytes + spare_bytes } else { 0 }
+    }
+
+    /// Whether the large file is promised, or a batch that awaits the disk is longer than its segment's file.
+    pub fn is_large_held(&self) -> bool {
+        let is_over = |slot: Slot, bytes: u64| self.segments[slot].length + bytes > self.segments[slot].file_bytes;
+        let open_bytes = if self.urgency == Urgency::Never { 0 } else { self.open.bytes() as u64 };
+        self.is_large_claimed
+            || is_over(self.current_slot, open_bytes)
+            || self.sealed.iter().any(|batch| is_over(batch.slot, 0))
     }
 
     pub fn begin_group(&mut self, bytes_hint: usize) {
@@ -280,6 +291,7 @@ impl Log {
             synced: self.synced.mark,
             next_write,
             is_lean: self.is_lean,
+            is_large_held: self.is_large_held(),
         };
         earliest(seal_at_ms, self.files.turn(now_ms, disk, &self.segments, &needs))
     }

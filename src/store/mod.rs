@@ -32,6 +32,7 @@ mod seen;
 mod segments;
 pub mod simulated_disk;
 mod snapshot;
+mod space;
 mod tail;
 mod unit;
 mod writer;
@@ -50,6 +51,7 @@ pub use parts::PartId;
 pub use recovery::{Damage, Findings, Harm, Recovery, UnitReport};
 pub use seen::Origin;
 pub use snapshot::{ShardError, Snapshot};
+pub use space::{Claim, Purpose, RECORD_BYTES};
 pub use unit::{ShardSet, UnitId};
 pub use writer::Writer;
 
@@ -132,7 +134,7 @@ pub enum StoreEvent {
     Deliverable(ListId),
     /// This shard's note that the unit is settled is durable.
     Noted(UnitId),
-    /// [`Store::room`] has changed.
+    /// [`Store::room`] has changed, or a [`Store::claim`] may fare better now.
     RoomChanged,
     /// Nothing more will be synced or read.
     Failed(StoreError),
@@ -158,6 +160,7 @@ pub struct Store {
     parts: parts::Parts,
     seen: seen::Seen,
     reclaimer: reclaimer::Reclaimer,
+    space: space::Space,
     /// The keys of lists that may deliver again once a batch is synced.
     blocked: Vec<(LogMark, Seq)>,
     notices: VecDeque<Notice>,
@@ -187,6 +190,7 @@ impl Store {
             parts,
             seen,
             reclaimer,
+            space: space::Space::default(),
             blocked,
             notices,
             announced_room,
@@ -222,7 +226,7 @@ impl Store {
         let (segments, has_space) = (&self.log.segments, !self.log.files.is_full);
         Room {
             persistent: has_space && segments.persistent_bytes < self.options.store_bytes_max,
-            spill: has_space && segments.spilled_bytes < self.options.temp_bytes_max,
+            spill: has_space && !self.space.is_spill_refused && segments.spilled_bytes < self.options.temp_bytes_max,
         }
     }
 
@@ -241,7 +245,7 @@ impl Store {
         if self.has_failed {
             return;
         }
-        let was_full = self.log.files.is_full;
+        let was_full = self.log.files.has_refusals();
         let outcome = match token {
             BATCH_TOKEN | ZEROS_TOKEN | CHORE_TOKEN => self.log.handle_completion(token, result),
             COMPACTION_TOKEN => {
@@ -258,9 +262,11 @@ impl Store {
                 self.advance_parts();
             }
             // On a full disk more segments are worth reclaiming, and each spare makes more affordable.
-            Ok(()) => {
-                self.log.segments.has_new_candidate |= token == CHORE_TOKEN && (was_full || self.log.files.is_full)
+            Ok(()) if token == CHORE_TOKEN => {
+                self.log.segments.has_new_candidate |= was_full || self.log.files.has_refusals();
+                self.announce_space();
             }
+            Ok(()) => {}
         }
     }
 
@@ -278,7 +284,12 @@ impl Store {
         // Upkeep grows with the traffic, or a busy shard would outrun it.
         let budget = UPKEEP_SLICE + 2 * std::mem::take(&mut self.changes_since_turn);
         // The batch goes first, so that the disk works during the upkeep.
+        let had_refusals = self.log.files.has_refusals();
         let mut wake_at_ms = self.log.turn(now_ms, disk);
+        if !self.log.files.has_refusals() {
+            self.space.is_spill_refused = false;
+            had_refusals.then(|| self.announce_space());
+        }
         if !self.log.is_lean {
             self.free_deleted(budget);
             let is_busy = self.shrink_cache(budget) || !self.deleted.is_empty();

@@ -76,7 +76,7 @@ fn choose(log: &Log, options: &StoreOptions) -> Option<Slot> {
     let used_bytes: u64 = candidates().map(|(_, segment)| segment.file_bytes + segment.index_bytes).sum();
     let kept_bytes: u64 = candidates().map(|(_, segment)| segment.live_bytes + segment.carried_bytes).sum();
     let segment_bytes = log.files.segment_bytes;
-    let cost_bytes_max = if log.files.is_full {
+    let cost_bytes_max = if log.files.has_refusals() {
         let affordable_bytes = log.free_bytes().saturating_sub(segment_bytes / 8);
         (cheapest.file_bytes.min(segment_bytes) / 4 * 3).min(affordable_bytes)
     } else if used_bytes > options.store_bytes_max.saturating_add(log.segments.spilled_bytes) {
