@@ -31,11 +31,14 @@ pub struct Arguments {
     /// from 1 to 128; by default the number that the data has, or one for each CPU
     #[argh(option, arg_name = "N")]
     shards: Option<usize>,
+    /// how to write events on standard error: readable lines, the default, or an object on each line
+    #[argh(option, arg_name = "text|json", default = "logging::Format::Text")]
+    log: logging::Format,
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
     runtime::prepare_process();
-    let _log = logging::start();
+    let _log = logging::start(arguments.log);
 
     let overrides = Overrides { data_directory: arguments.data, shards: arguments.shards };
     let Loaded { config, notes } = match config::load(arguments.config.as_deref(), &overrides) {

@@ -88,6 +88,10 @@ impl Process {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: i32) {
         // SAFETY: the call takes no pointer, and the child keeps its id until it is waited for.
         assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);

@@ -126,6 +126,18 @@ impl Client {
         self.settle()
     }
 
+    pub fn begin(&mut self) -> Transaction {
+        let transaction = Transaction::Local(self.next_number());
+        self.peer.tell(Request::Transaction(Step::Begin, &transaction));
+        transaction
+    }
+
+    pub fn begin_xa(&mut self, name: &str) -> Transaction {
+        let transaction = Transaction::Xa(Xid { format: 1, global: name.into(), branch: Vec::new() });
+        self.peer.tell(Request::Transaction(Step::Begin, &transaction));
+        transaction
+    }
+
     pub fn step(&mut self, step: Step, transaction: &Transaction) -> io::Result<()> {
         self.call(Request::Transaction(step, transaction))
     }

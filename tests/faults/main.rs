@@ -3,6 +3,9 @@
 mod client;
 #[path = "../common/mod.rs"]
 mod common;
+mod kills;
+mod logging;
 mod offline;
 mod sample;
+mod space;
 mod standby;
