@@ -17,6 +17,10 @@ pub enum AckKind {
     TakenOrExpired,
     /// The client has replayed them to the application.
     Replayed,
+    /// Back to their queue, for any consumer. See [`Connection::can_give_back`].
+    GivenBack {
+        was_seen: bool,
+    },
     Poisoned(Arc<str>),
     Expired,
 }
@@ -104,6 +108,9 @@ impl Connection {
                 return Err(RefusalKind::Illegal.because("A poison ack cannot be transacted"));
             }
             (AckKind::Expired, _) => self.settle(handle, positions, Outcome::Expired, context),
+            (&AckKind::GivenBack { was_seen }, _) => {
+                self.settle(handle, positions, Outcome::GivenBack { was_seen }, context)
+            }
             (AckKind::Replayed, _) => {
                 entries.range_mut(positions).for_each(|entry| entry.replays = entry.replays.saturating_add(1))
             }

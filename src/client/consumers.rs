@@ -186,6 +186,7 @@ impl Connection {
     pub fn pull(&mut self, id: EndpointId, timeout_ms: Option<u64>, now: Now) {
         if let Some(&handle) = self.consumer_ids.get(&id).filter(|&&handle| self.consumers[handle].credit.prefetch == 0)
         {
+            self.consumers[handle].credit.wanted = 1;
             match timeout_ms {
                 Some(0) => self.set_pull(handle, Pull::Probing(0), None),
                 _ => self.set_pull(
@@ -195,6 +196,44 @@ impl Connection {
                 ),
             }
         }
+    }
+
+    /// Says how many messages a consumer without a window takes beyond those that [`Self::poll_output`] has yielded.
+    /// After a cut, those under way still come. With `drains` it takes only what is there now, and
+    /// [`Output::Drained`] follows if that is fewer.
+    #[inline]
+    pub fn grant(&mut self, id: EndpointId, count: u32, drains: bool) {
+        let Some(&handle) = self.consumer_ids.get(&id) else { return };
+        let Consumer { credit, unacked, written_through, .. } = &mut self.consumers[handle];
+        let unwritten_count = unacked.positions(&(*written_through + 1..=u64::MAX)).len();
+        credit.wanted = count.saturating_sub(unwritten_count as u32);
+        let pull = match credit.wanted {
+            0 => Pull::None,
+            _ if drains => Pull::Probing(0),
+            _ => Pull::Waiting,
+        };
+        self.set_pull(handle, pull, None);
+    }
+
+    /// Whether all that the consumer gets stays in the broker until it is settled, and so can be given back.
+    pub fn can_give_back(&self, id: EndpointId) -> bool {
+        self.consumer_ids.get(&id).map(|&handle| &self.consumers[handle]).is_some_and(|consumer| {
+            let has_topic = consumer.spec.sources.iter().any(|source| source.kind().is_topic());
+            !consumer.is_fire_and_forget && (consumer.spec.options.durable.is_some() || !has_topic)
+        })
+    }
+
+    /// Answers with [`Answer::Subscription`], or with [`Answer::Absent`].
+    pub fn find_subscription(&mut self, name: String, receipt: Option<Receipt>, context: &mut Context) {
+        self.command(receipt, context, |this, context| {
+            let durable = DurableName { client_id: this.client().client_id.clone(), name };
+            let call = this.replies.begin(receipt);
+            this.replies.set_answer(call, Answer::Absent);
+            let request = |ticket| Request::FindSubscription(Box::new(durable.clone()), ticket);
+            this.replies.ask_each(call, ShardSet::all(context.shard_count), context, request);
+            this.seal(call, context);
+            Ok(())
+        });
     }
 
     fn set_pull(&mut self, handle: ConsumerHandle, pull: Pull, deadline_ms: Option<u64>) {

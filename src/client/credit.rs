@@ -3,6 +3,8 @@
 //! A consumer of one shard lends it everything. Otherwise a place goes back to the shard that used it, unless another
 //! is hungry; and if one is hungry while the rest sit on all the credit, theirs is recalled. So even a window of one
 //! serves any number of shards.
+//!
+//! A consumer without a window asks for a number of messages instead, and that number is lent in the same way.
 
 use smallvec::SmallVec;
 
@@ -39,6 +41,8 @@ pub(super) enum Pull {
 pub(super) struct Credit {
     pub prefetch: u32,
     pub pull: Pull,
+    /// How many more messages the pull asks for.
+    pub wanted: u32,
     /// Deliveries that take up a place in the window.
     held: u32,
     shares: SmallVec<[Share; 1]>,
@@ -49,7 +53,7 @@ pub(super) struct Credit {
 impl Credit {
     pub fn new(prefetch: u32, shards: ShardSet) -> Self {
         let shares = shards.iter().map(|shard| Share { shard, ..Share::default() }).collect();
-        Self { prefetch, pull: Pull::None, held: 0, shares, first: 0 }
+        Self { prefetch, pull: Pull::None, wanted: 0, held: 0, shares, first: 0 }
     }
 
     #[inline]
@@ -62,7 +66,10 @@ impl Credit {
     #[inline]
     pub fn note_delivered(&mut self, shard: u16) -> bool {
         self.share(shard).lent -= 1;
-        self.pull = Pull::None;
+        self.wanted = self.wanted.saturating_sub(1);
+        if self.wanted == 0 {
+            self.pull = Pull::None;
+        }
         self.held += u32::from(self.prefetch > 0);
         self.prefetch > 0
     }
@@ -93,23 +100,19 @@ impl Credit {
         share.is_recalled = false;
     }
 
-    /// Lends and recalls as things now stand. Returns whether a pull has ended with nothing.
+    /// Lends and recalls as things now stand. Returns whether a pull has ended with fewer messages than it asked for.
     #[inline]
     pub fn balance(&mut self, consumer: ConsumerKey, context: &mut Context) -> bool {
         let lent: u32 = self.shares.iter().map(|share| share.lent).sum();
         let is_at_rest = lent == 0 && !self.shares.iter().any(|share| share.is_recalled);
-        let allowed = if self.prefetch > 0 {
-            self.prefetch.saturating_sub(self.held)
-        } else {
-            (self.pull == Pull::Waiting).into()
-        };
+        let allowed = if self.pull == Pull::Waiting { self.wanted } else { self.prefetch.saturating_sub(self.held) };
 
         let mut grants: SmallVec<[u32; 8]> = smallvec::smallvec![0; self.shares.len()];
         self.divide(allowed.saturating_sub(lent), &mut grants);
         let mut has_ended = false;
         match self.pull {
             Pull::Probing(index) if is_at_rest && index < grants.len() => {
-                (grants[index], self.pull) = (1, Pull::Probing(index + 1))
+                (grants[index], self.pull) = (self.wanted, Pull::Probing(index + 1))
             }
             Pull::Probing(_) | Pull::Ending if is_at_rest => (has_ended, self.pull) = (true, Pull::None),
             _ => {}

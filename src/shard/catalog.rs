@@ -26,7 +26,7 @@ pub enum Descriptor {
 }
 
 /// What a durable subscription asks for. A subscriber that asks for anything else starts afresh.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     /// As the client spelled it, so perhaps a comma list.
     pub name: Destination,

@@ -1,6 +1,6 @@
 //! What a shard tells connections, and what it asks of its core.
 
-use super::{ConnectionKey, ConsumerHandle, Part, Request, Unit, Xid};
+use super::{ConnectionKey, ConsumerHandle, Definition, Part, Request, Unit, Xid};
 use crate::message::{Destination, Message};
 use crate::store::{Room, UnitId};
 
@@ -52,6 +52,7 @@ pub enum Answer {
     /// A prepared XA branch had no work, and is forgotten.
     ReadOnly,
     Prepared(Vec<Xid>),
+    Subscription(Box<Definition>),
 }
 
 /// Why the broker will not do what a client asks.

@@ -199,6 +199,7 @@ impl Shard {
             Request::Settle(ack, outcome) => self.settle(&ack, &outcome),
             Request::Detach(consumer) => self.detach(consumer),
             Request::Unsubscribe(name, ticket) => self.unsubscribe(&name, ticket),
+            Request::FindSubscription(name, ticket) => self.find_subscription(&name, ticket),
             Request::AddProducer(destination, spec, ticket) => self.add_producer(&destination, spec, ticket),
             Request::RemoveProducer(destination, spec) => self.remove_producer(&destination, &spec),
             Request::CreateDestination(destination, ticket) => self.handle_create(&destination, ticket),

@@ -42,6 +42,7 @@ pub enum Request {
     /// Ends the consumer and gives back what it has not settled.
     Detach(ConsumerKey),
     Unsubscribe(Box<DurableName>, Ticket),
+    FindSubscription(Box<DurableName>, Ticket),
 
     AddProducer(Destination, Arc<ProducerSpec>, Ticket),
     RemoveProducer(Destination, Arc<ProducerSpec>),
@@ -137,6 +138,10 @@ pub enum Outcome {
     Expired,
     /// Still unsettled, but the application may have had it this many times.
     Seen(u16),
+    /// Ready for any consumer again. If it was seen, it counts as redelivered.
+    GivenBack {
+        was_seen: bool,
+    },
 }
 
 /// Work that happens on all of its shards or on none.

@@ -16,6 +16,16 @@ impl Shard {
     pub(super) fn settle(&mut self, ack: &Ack, outcome: &Outcome) {
         let reason = match outcome {
             Outcome::Seen(times) => return self.count_redeliveries(ack, *times),
+            Outcome::GivenBack { was_seen } => {
+                if *was_seen {
+                    self.count_redeliveries(ack, 1);
+                }
+                let flights = self.take_flights(ack);
+                if let Some(slot) = self.consumers.find(ack.consumer) {
+                    self.consumers[slot].dequeued -= flights.len() as u64;
+                }
+                return flights.iter().for_each(|flight| self.give_back(flight));
+            }
             Outcome::Consumed => {
                 let flights = self.take_flights(ack);
                 self.remove_entries(flights.iter().filter_map(|flight| flight.entry));

@@ -140,6 +140,11 @@ impl Shard {
         true
     }
 
+    pub(super) fn find_subscription(&mut self, name: &DurableName, ticket: Ticket) {
+        let definition = self.durables.get(name).map(|&list| Box::new(self.subscriptions[list].definition.clone()));
+        self.out.answer(ticket, definition.map_or(Answer::Absent, Answer::Subscription));
+    }
+
     /// The connection has checked that the subscription is not in use.
     pub(super) fn unsubscribe(&mut self, name: &DurableName, ticket: Ticket) {
         let Some(&list) = self.durables.get(name) else { return self.out.answer(ticket, Answer::Absent) };
