@@ -53,7 +53,7 @@ impl Work {
 pub(super) struct Lanes {
     lanes: BTreeMap<LaneKey, Lane>,
     parked_bytes: usize,
-    /// Once the socket is lost, work without room is refused.
+    /// Once the socket is lost and no more work can come, none waits for room.
     is_impatient: bool,
 }
 
@@ -95,8 +95,12 @@ impl Lanes {
     /// Drops what waits in a transaction's lane, none of which has a receipt.
     pub fn cancel(&mut self, key: &LaneKey) {
         if let Some(mut lane) = self.lanes.remove(key) {
-            while self.pop(&mut lane, |_| true).is_some() {}
+            self.clear(&mut lane);
         }
+    }
+
+    fn clear(&mut self, lane: &mut Lane) {
+        while self.pop(lane, |_| true).is_some() {}
     }
 
     fn contains(&self, key: &LaneKey) -> bool {
@@ -141,6 +145,10 @@ impl Connection {
         lane.deadline_ms = None;
         while let Some((came_ms, work)) = lane.waiting.front().filter(|_| !lane.awaits_unit) {
             if let Some(blocked) = first_without_room(work, context) {
+                // Later sends go too, even if they have room: they would get ahead of this one's resend.
+                if self.lanes.is_impatient && matches!(key, LaneKey::Producer(_)) {
+                    return self.lanes.clear(&mut lane);
+                }
                 lane.deadline_ms = match context.config.when_full(context.config.policy_for(&blocked.target)) {
                     _ if self.lanes.is_impatient => Some(0),
                     WhenFull::Wait => None,

@@ -84,9 +84,11 @@ impl Connection {
     /// The socket is gone, and the protocol calls this until [`Self::is_finished`]. Commands that a stall holds up
     /// are still run, but sends that wait for room were never confirmed, and are dropped.
     pub fn wind_up(&mut self, has_more_commands: bool, context: &mut Context) {
-        self.lanes.stop_waiting();
         if matches!(self.state, State::Open) && !has_more_commands {
             self.close(u64::MAX, None, context);
+        }
+        if matches!(self.state, State::Closing(_)) {
+            self.lanes.stop_waiting();
         }
     }
 

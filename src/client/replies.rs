@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::lanes::LaneKey;
 use super::{Answer, Connection, ConnectionKey, Context, Errand, Output, Receipt, RefusalKind};
-use crate::shard::{Progress, Request, Ticket, Unit};
+use crate::shard::{Outcome, Progress, Request, Ticket, Unit};
 use crate::store::ShardSet;
 
 /// The socket is not read while sends of this size are unconfirmed.
@@ -48,6 +48,8 @@ pub(super) struct Replies {
     unapplied: ShardSet,
     /// The shards that may have logged something for this connection that is not synced.
     unsynced: ShardSet,
+    /// Those of them that may be making dead letters for it, which takes more than their own log.
+    discarding: ShardSet,
     unfenced_bytes: usize,
     unconfirmed_bytes: usize,
     unit_count: usize,
@@ -61,6 +63,7 @@ impl Replies {
             first_number: 0,
             unapplied: ShardSet::EMPTY,
             unsynced: ShardSet::EMPTY,
+            discarding: ShardSet::EMPTY,
             unfenced_bytes: 0,
             unconfirmed_bytes: 0,
             unit_count: 0,
@@ -136,7 +139,7 @@ impl Replies {
         for (shard, _) in &unit.parts {
             self.unapplied.remove(*shard);
             // A stored part's sync covers all that the shard logged before it.
-            if unit.is_stored {
+            if unit.is_stored && !self.discarding.contains(*shard) {
                 self.unsynced.remove(*shard);
             }
         }
@@ -149,6 +152,9 @@ impl Replies {
     pub fn tell(&mut self, shard: usize, request: Request, context: &mut Context) {
         self.unapplied.insert(shard);
         self.unsynced.insert(shard);
+        if matches!(request, Request::Settle(_, Outcome::Poisoned(_) | Outcome::Expired)) {
+            self.discarding.insert(shard);
+        }
         context.errands.push(Errand::Shard(shard, request));
     }
 
@@ -161,6 +167,7 @@ impl Replies {
     /// Makes the call wait until all that the connection has logged so far is synced.
     pub fn await_sync(&mut self, call: Call, context: &mut Context) {
         let shards = std::mem::take(&mut self.unsynced);
+        self.discarding = ShardSet::EMPTY;
         self.ask_each(call, shards, context, |ticket| Request::Fence(Progress::Synced, ticket));
     }
 }

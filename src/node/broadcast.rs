@@ -16,7 +16,19 @@ impl Node {
         self.post_to_all(|| Letter::View(Box::new(change.clone()), chore.map(|chore| (core, chore))));
     }
 
+    /// Publishes what the shard recovered, and returns whether all the others have too. Until then the shard must not
+    /// run: an overdue job for a virtual topic would miss the queues that this core does not know of yet.
+    pub(super) fn exchange_first_views(&mut self) -> bool {
+        self.take_outbox();
+        self.is_shard_due = false;
+        self.unheard.is_empty()
+    }
+
     pub(super) fn change_view(&mut self, change: ViewChange, author: Option<(usize, Chore)>) {
+        // A shard's room is the last thing that it publishes at its start.
+        if let ViewChange::Room(shard, _) = change {
+            self.unheard.remove(shard);
+        }
         let woken: Vec<usize> = match &change {
             ViewChange::TemporaryCreated(.., advisory) | ViewChange::TemporaryDeleted(_, advisory) => self
                 .peers

@@ -32,7 +32,7 @@ use crate::client::{Context, Errand};
 use crate::config::Config;
 pub use crate::shard::Now;
 use crate::shard::{ConnectionKey, Event, Notice, Request, Shard, TimerWheel};
-use crate::store::{Completion, Disk, Store, StoreError, StoreOptions};
+use crate::store::{Completion, Disk, ShardSet, Store, StoreError, StoreOptions};
 
 /// Work between a core's connections and its own shard may go back and forth this often before I/O is polled again.
 const ROUNDS_MAX: usize = 8;
@@ -82,6 +82,8 @@ pub struct Node {
     units: units::Units,
     broadcasts: broadcast::Broadcasts,
     inquiries: statistics::Inquiries,
+    /// The shards whose recovered facts are not yet in this core's view.
+    unheard: ShardSet,
     is_ready: bool,
     is_stopping: bool,
 
@@ -112,6 +114,7 @@ impl Node {
             whereabouts: HashMap::default(),
             broadcasts: Default::default(),
             inquiries: Default::default(),
+            unheard: ShardSet::all(core_count),
             is_ready: false,
             is_stopping: false,
             spare_errands: Vec::new(),
@@ -146,6 +149,9 @@ impl Node {
     /// Returns when, on the monotonic clock, it wants its next turn if no input comes first.
     pub fn turn(&mut self, now: Now, disk: &mut dyn Disk) -> Result<Option<u64>, StoreError> {
         self.set_time(now);
+        if !self.unheard.is_empty() && !self.exchange_first_views() {
+            return Ok(None);
+        }
         self.fire_timers();
         let mut budget = Shard::fresh_budget();
         for _ in 0..ROUNDS_MAX {

@@ -135,6 +135,10 @@ impl Node {
             peer.is_unflushed = false;
             if peer.departure.is_none() {
                 peer.flush(&mut self.context);
+                // At once, because the shard may find room later in this very turn.
+                if peer.connection.is_held_back() {
+                    self.held_back.insert(slot);
+                }
             }
             if !mem::replace(&mut peer.is_touched, true) {
                 self.touched.push(slot);
@@ -162,9 +166,6 @@ impl Node {
         {
             peer.timer_ms = Some(deadline_ms);
             self.timers.insert(deadline_ms, key);
-        }
-        if peer.connection.is_held_back() {
-            self.held_back.insert(slot);
         }
         let mut tell_driver = |effect| self.effects.push_back((SocketId(slot), effect));
         let must_close = peer.socket == Socket::Open && (self.is_stopping || peer.must_close());

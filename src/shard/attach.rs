@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::catalog::Descriptor;
 use super::consumer::{Consumer, ConsumerSlot};
 use super::destination::DestinationKey;
+use super::queue::Queue;
 use super::{Answer, ConsumerEvent, ConsumerKey, ConsumerSpec, Progress, Shard, Ticket, Timer};
 use crate::message::Destination;
 use crate::store::ListId;
@@ -138,9 +139,11 @@ impl Shard {
         self.make_runnable(list);
     }
 
-    /// With nothing out, every redelivery count is exact, so a crash need flag no message.
+    /// With nothing out, every redelivery count is exact, so a crash need flag no message. A poisoned message is out
+    /// until its move is committed.
     pub(super) fn retract_mark_if_unread(&mut self, list: ListId) {
-        if self.queues.get(list).is_some_and(|queue| queue.member_count() == 0 && queue.in_flight == 0) {
+        let is_unread = |queue: &Queue| queue.member_count() == 0 && queue.in_flight + queue.discards.leaving() == 0;
+        if self.queues.get(list).is_some_and(is_unread) {
             self.store.retract_mark(list);
         }
     }

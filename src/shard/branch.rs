@@ -59,7 +59,9 @@ impl Branches {
 }
 
 impl Shard {
-    pub(super) fn stage(&mut self, key: BranchKey, Part { sends, acks, .. }: Part) {
+    pub(super) fn stage(&mut self, key: BranchKey, Part { mut sends, acks, .. }: Part) {
+        // Not at the commit: by then the filter may take a message for one that it has seen, for being so old.
+        sends.retain(|send| !self.is_resent(send));
         let is_stored = self.config.persistent;
         let branch = self.branches.undecided.entry(key).or_insert_with(|| {
             let descriptor = Descriptor::Branch { xid: None, acks: Vec::new() };

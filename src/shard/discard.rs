@@ -104,6 +104,7 @@ impl Shard {
                 Some(chore) => self.waiters.end_chore(chore),
                 None => {}
             }
+            self.retract_mark_if_unread(list);
         }
     }
 

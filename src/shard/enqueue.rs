@@ -10,6 +10,12 @@ use super::{Answer, Resend, Send, SendKind, Shard, Ticket};
 use crate::message::Message;
 use crate::store::{ListId, Origin, Put, Seq};
 
+#[inline]
+fn origin_of(send: &Send) -> Origin {
+    let id = send.message.id();
+    Origin { producer: id.producer.stable_hash(send.target.stable_hash()), sequence: id.sequence as u64 }
+}
+
 /// What a send's confirmation waits for.
 pub(super) enum Receipt {
     Nothing,
@@ -43,17 +49,20 @@ impl Shard {
         }
     }
 
+    /// Whether this is a failover client's second copy of a message.
+    #[inline]
+    pub(super) fn is_resent(&self, send: &Send) -> bool {
+        send.resend == Resend::Maybe && self.store.has_seen(origin_of(send))
+    }
+
     #[inline]
     pub(super) fn enqueue(&mut self, send: &Send, hidden_until_synced: bool) -> Receipt {
         let Send { target, message, .. } = send;
-        let origin = (send.resend != Resend::Never).then(|| {
-            let id = message.id();
-            Origin { producer: id.producer.stable_hash(target.stable_hash()), sequence: id.sequence as u64 }
-        });
-        if send.resend == Resend::Maybe && origin.is_some_and(|origin| self.store.has_seen(origin)) {
+        if self.is_resent(send) {
             // The original may still be on its way to the disk.
             return Receipt::Sync;
         }
+        let origin = (send.resend != Resend::Never).then(|| origin_of(send));
         if let SendKind::Job { due_ms, repeats } = send.kind {
             self.add_job(message, due_ms, repeats, origin);
             return Receipt::Sync;
@@ -112,9 +121,11 @@ impl Shard {
             }
         }
         if !unstored.is_empty() {
-            self.put(&unstored, message, Put { origin: put.origin.filter(|_| !put.persistent), ..put_for(message) });
+            self.put(&unstored, message, put_for(message));
         }
         if stored.is_empty() {
+            // Or a resend would reach the subscribers again, and one that has come since out of order.
+            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, put.persistent));
             return Receipt::Nothing;
         }
         self.put(&stored, message, put);

@@ -88,6 +88,7 @@ impl Shard {
         for (list, seq) in moved {
             if let Some(queue) = self.queues.get_mut(list).filter(|queue| queue.first_seq <= seq) {
                 queue.discards.moving -= 1;
+                self.retract_mark_if_unread(list);
             }
         }
         branch.into_iter().for_each(|(key, step)| self.finish_branch_step(unit, &key, step));

@@ -49,7 +49,7 @@ pub fn staged_send(entry: Entry, message: Message) -> Send {
         IF_WANTED => SendKind::IfWanted,
         job => SendKind::Job { due_ms: entry.due_ms(), repeats: job == REPEATING_JOB },
     };
-    let resend = if entry.priority() & MAY_BE_RESENT == 0 { Resend::Never } else { Resend::Maybe };
+    let resend = if entry.priority() & MAY_BE_RESENT == 0 { Resend::Never } else { Resend::Later };
     Send { target: message.destination().first_part(), message, kind, resend }
 }
 

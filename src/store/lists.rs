@@ -11,7 +11,7 @@ use super::entries::{DueSearch, Entries};
 use super::entry::{Entry, Flag};
 use super::format::{Head, OWN_SEGMENT, PutHead};
 use super::log::Urgency;
-use super::{Put, Seq, Store};
+use super::{Origin, Put, Seq, Store};
 use crate::message::Message;
 
 /// A list, until it is deleted. A later list may then get the same handle.
@@ -173,17 +173,24 @@ impl Store {
         if !lists.is_empty() {
             self.enter(lists, seq, message, &put);
         }
-        if let Some(origin) = put.origin {
-            if self.parts.is_open() {
-                self.parts.hold_origin(origin);
-            } else {
-                self.seen.record(origin);
-            }
-        }
+        put.origin.into_iter().for_each(|origin| self.remember(origin));
         // Only now: a batch that was sealed to make room must not claim this number.
         self.log.next_seq += 1;
         self.changes_since_turn += 1;
         seq
+    }
+
+    /// Adds a message that no stored list wants to the resend filter. A persistent one is logged with the next batch.
+    pub fn note_seen(&mut self, origin: Origin, persistent: bool) {
+        if persistent {
+            let head = Head::Seen { producer: origin.producer, ranges: &[[origin.sequence; 2]] };
+            self.log.append(&head, Urgency::Eventually);
+        }
+        self.remember(origin);
+    }
+
+    fn remember(&mut self, origin: Origin) {
+        if self.parts.is_open() { self.parts.hold_origin(origin) } else { self.seen.record(origin) }
     }
 
     fn enter(&mut self, lists: &[ListId], seq: Seq, message: &Message, put: &Put) {

@@ -21,7 +21,7 @@ impl Store {
             match head {
                 Head::Part { seq, .. } => is_aborted = segment.aborted.binary_search(&seq).is_ok(),
                 Head::PartEnd => is_aborted = false,
-                Head::Put(_) | Head::Drop { .. } if is_aborted => {}
+                Head::Put(_) | Head::Drop { .. } | Head::Seen { .. } if is_aborted => {}
                 Head::Put(put) if put.persistent => self.replay_put(put, Place { slot, offset }),
                 head => self.replay_head(head, slot),
             }

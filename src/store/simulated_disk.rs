@@ -165,6 +165,11 @@ impl SimulatedDisk {
         self.capacity_bytes = capacity_bytes;
     }
 
+    /// Calls off a power cut or failed sync that is yet to come, and lifts the limit on size.
+    pub fn mend(&mut self) {
+        (self.operations_until_cut, self.syncs_until_failure, self.capacity_bytes) = (None, None, u64::MAX);
+    }
+
     pub fn used_bytes(&self) -> u64 {
         self.files().map(|(_, content)| content.len() as u64).sum()
     }

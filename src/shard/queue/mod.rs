@@ -232,6 +232,8 @@ impl Queue {
         self.browsers.iter_mut().filter(|browser| browser.consumer == consumer).for_each(Browser::resume);
         let Some(member) = self.members.get_mut(&consumer) else { return };
         member.is_starved = false;
+        // A read may have ended while it was not among those that `wake` tells.
+        member.read_ahead.wake();
         if !member.owed.is_empty() {
             self.owing.push_back(consumer);
         }
