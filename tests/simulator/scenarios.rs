@@ -171,11 +171,27 @@ fn a_prepared_send_survives_any_number_of_later_ones_from_its_failover_producer(
 
 #[test]
 fn a_group_whose_messages_are_on_disk_reaches_an_owner_with_a_small_window() {
-    for_seeds(6, 1, |world| {
-        (0..40).for_each(|number| world.send(PLAIN, Order { group: [Some(0), None][number % 2], ..large("grouped") }));
+    for_seeds(12, 1, |world| {
+        for _ in 0..20 {
+            let group = world.rng.choice([Some(0), Some(0), Some(1), None]).unwrap();
+            world.send(PLAIN, Order { group, ..large("grouped") });
+        }
         world.settle();
         world.open(PLAIN, Wish { prefetch: 1, ..Wish::of("grouped") });
         world.open(FAILOVER, Wish { prefetch: 1, ..Wish::of("grouped") });
+    });
+}
+
+#[test]
+fn a_groups_last_message_reaches_an_owner_that_was_full() {
+    for_seeds(1, 1, |world| {
+        let owner = world.open(PLAIN, Wish { prefetch: 1, ..Wish::of("grouped") });
+        world.open(FAILOVER, Wish::of("grouped"));
+        (0..2).for_each(|_| world.send(PLAIN, Order { group: Some(0), ..Order::to("grouped") }));
+        world.settle();
+        world.consume(PLAIN, owner, Settlement::Range);
+        world.settle();
+        assert_eq!(world.model.delivery_count, 2);
     });
 }
 

@@ -230,7 +230,7 @@ impl Queue {
             None => {}
         }
         if is_set_aside {
-            self.set_aside(entry, consumer);
+            self.set_aside(entry, consumer, turn);
             return None;
         }
         if owner.is_none() && !self.policy.strict_order_dispatch {
@@ -245,11 +245,12 @@ impl Queue {
         store.set_taken(self.list, entry.seq(), true);
     }
 
-    fn set_aside(&mut self, entry: Entry, owner: ConsumerSlot) {
+    /// The first is set aside for lack of credit, and the next credit must bring the owner back to this queue.
+    fn set_aside(&mut self, entry: Entry, owner: ConsumerSlot, turn: &mut Turn<'_>) {
         let member = self.members.get_mut(&owner).expect("a member that leaves gives up its groups");
         member.owed.push_back(entry.seq());
-        if member.owed.len() == 1 {
-            self.owing.push_back(owner);
+        if member.owed.len() == 1 && !std::mem::replace(&mut member.is_starved, true) {
+            turn.starve(owner, self.list);
         }
     }
 }

@@ -127,9 +127,6 @@ impl Model {
         };
         let may_show = matches!(self.outcome(unit), Outcome::Committing | Outcome::InDoubt | Outcome::Committed);
         assert!(may_show, "a message is visible though its unit is not committed{}", self.describe(copy));
-        if self.units[unit].is_hidden_until_durable {
-            self.advance(unit, Outcome::Committed);
-        }
         copy
     }
 
@@ -172,6 +169,10 @@ impl Model {
     pub fn deliver(&mut self, reader: &mut Reader, message: &Message, redeliveries: i32) -> CopyId {
         self.delivery_count += 1;
         let id = self.identify(reader, message);
+        let unit = self.messages[self.copies[id].number].unit;
+        if self.units[unit].is_hidden_until_durable && is_lasting(&self.copies[id].sink) {
+            self.advance(unit, Outcome::Committed);
+        }
         let copy = &self.copies[id];
         assert!(!copy.was_seen || redeliveries > 0, "a message is not flagged as redelivered{}", self.describe(id));
         self.check_is_free(id);
