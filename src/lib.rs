@@ -9,5 +9,6 @@ pub mod node;
 pub mod offline;
 pub mod protocol;
 pub mod runtime;
+pub mod security;
 pub mod shard;
 pub mod store;

@@ -9,6 +9,7 @@ use std::{
 use argh::FromArgs;
 
 use crate::config::{self, Config, Overrides, Problems};
+use crate::security::Security;
 
 /// Check or convert a configuration file.
 #[derive(FromArgs)]
@@ -45,7 +46,10 @@ struct Convert {
 
 pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let output = match arguments.command {
-        Command::Check(Check { file }) => load(&file).map(|_| format!("{} is valid\n", file.display()))?,
+        Command::Check(Check { file }) => {
+            Security::load(&load(&file)?, 0)?;
+            format!("{} is valid\n", file.display())
+        }
         Command::Convert(Convert { file }) => load(&file)?.to_toml(),
     };
     Ok(io::stdout().write_all(output.as_bytes())?)

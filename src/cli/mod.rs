@@ -2,6 +2,7 @@
 
 mod config;
 mod logging;
+mod password;
 mod serve;
 mod store;
 
@@ -25,6 +26,7 @@ enum Command {
     Serve(serve::Arguments),
     Config(config::Arguments),
     Store(store::Arguments),
+    Password(password::Arguments),
     Bench(Box<bench::Arguments>),
 }
 
@@ -33,6 +35,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Config(arguments) => conclude(config::run(arguments)),
         Command::Store(arguments) => conclude(store::run(arguments)),
+        Command::Password(arguments) => conclude(password::run(arguments)),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),
     }
 }

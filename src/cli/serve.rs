@@ -10,7 +10,7 @@ use crate::{
     runtime,
 };
 
-/// Run the broker until SIGTERM or SIGINT.
+/// Run the broker until SIGTERM or SIGINT. SIGHUP reloads users, rights and certificates.
 #[derive(FromArgs)]
 #[argh(
     subcommand,
@@ -53,7 +53,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
         tracing::warn!("--console {address:?} has no effect: this version has no console");
     }
 
-    match runtime::serve(config) {
+    let reread = move || Ok(config::load(arguments.config.as_deref(), &overrides)?.config);
+    match runtime::serve(config, Box::new(reread)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");

@@ -51,11 +51,12 @@ impl Connection {
         context: &mut Context,
     ) {
         self.command(receipt, context, |this, context| {
+            let sources = name.parts().map_err(|error| RefusalKind::Destination.because(error))?;
+            this.authorize_reading(&sources, context)?;
             if this.consumer_ids.contains_key(&id) || this.try_watch_temporaries(id, &name, context) {
                 this.confirm(receipt, context);
                 return Ok(());
             }
-            let sources = name.parts().map_err(|error| RefusalKind::Destination.because(error))?;
             this.check_consumer(&sources, &options)?;
             let policy = context.config.policy_for(&name);
             let prefetch = prefetch_under(policy, &name, &options);

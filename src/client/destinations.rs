@@ -27,6 +27,7 @@ impl Connection {
     ) {
         self.command(receipt, context, |this, context| {
             let parts = name.parts().map_err(|error| RefusalKind::Destination.because(error))?;
+            parts.iter().try_for_each(|part| this.authorize_change(part, creates, context))?;
             let is_foreign =
                 |part: &&Destination| context.views.temporary(part).flatten().is_some_and(|owner| owner != this.key);
             if let Some(part) = parts.iter().find(is_foreign) {

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use super::replies::{Call, Sequel};
-use super::{Connection, Context, Receipt, RefusalKind};
+use super::{Answer, Connection, Context, Receipt, RefusalKind, Secret};
+use crate::security::Credentials;
 use crate::shard::{Identity, Request, Resend, keeper_of};
 use crate::store::ShardSet;
 
 pub struct Login {
     pub connection_id: String,
     pub client_id: Option<String>,
+    /// A TLS client's certificate counts as well. The connection has it from its socket.
     pub user: Option<String>,
+    pub password: Option<Secret>,
     pub address: String,
     /// Whether it displaces another connection that has its client id.
     pub may_steal: bool,
@@ -21,7 +24,10 @@ pub struct Login {
 
 pub(super) enum State {
     Anonymous,
-    Claiming,
+    /// Goes through the steps of a login: the password, the client id's owner, and the claim on it.
+    Opening {
+        may_steal: bool,
+    },
     Open,
     /// Waits for its own sends and commits to finish.
     Closing(Option<Receipt>),
@@ -29,6 +35,11 @@ pub(super) enum State {
 }
 
 impl Connection {
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.state, State::Open)
+    }
+
     pub fn is_logged_in(&self) -> bool {
         matches!(self.state, State::Open | State::Closing(_) | State::Releasing)
     }
@@ -49,7 +60,7 @@ impl Connection {
                 context,
             );
         }
-        let Login { connection_id, client_id: Some(client_id), user, address, may_steal, .. } = login else {
+        let Login { connection_id, client_id: Some(client_id), user, password, address, may_steal, .. } = login else {
             return self.refuse(receipt, RefusalKind::ClientId.because("No client id was given"), context);
         };
         self.resend = match (login.is_reconnect, login.fails_over) {
@@ -57,14 +68,46 @@ impl Connection {
             (false, true) => Resend::Later,
             (false, false) => Resend::Never,
         };
+        let check = self.judge(Credentials { user, password }, context);
+        let user = self.admission.user().map(String::from);
         let client = Arc::new(Identity { key: self.key, connection_id, client_id, user, address });
-        (self.state, self.identity, self.is_stalled) = (State::Claiming, Some(client.clone()), true);
+        (self.state, self.identity, self.is_stalled) = (State::Opening { may_steal }, Some(client), true);
 
         let call = self.replies.begin(receipt);
+        self.replies.set_sequel(call, Sequel::CheckOwner);
+        if let Some(check) = check {
+            self.replies.check_password(call, check, context);
+        }
+        self.seal(call, context);
+    }
+
+    /// Follows the check of the password, whose outcome is the call's answer so far.
+    pub(super) fn check_owner(&mut self, call: Call, context: &mut Context) {
+        let client = self.client().clone();
+        match self.replies.answer(call) {
+            Answer::Refused(_) => self.finish_close(),
+            _ if context.access.logins.is_none() => self.claim_client_id(call, context),
+            Answer::Done if self.admission.is_proven() => {
+                self.replies.set_sequel(call, Sequel::ClaimClientId);
+                let shards = ShardSet::all(context.shard_count);
+                self.replies.ask_each(call, shards, context, |ticket| Request::CheckOwner(client.clone(), ticket));
+            }
+            _ => {
+                let refusal = self.refuse_login(&client.address);
+                self.replies.set_answer(call, refusal.into());
+                self.finish_close();
+            }
+        }
+    }
+
+    pub(super) fn claim_client_id(&mut self, call: Call, context: &mut Context) {
+        let (&State::Opening { may_steal }, Answer::Done) = (&self.state, self.replies.answer(call)) else {
+            return self.finish_close();
+        };
+        let client = self.client().clone();
         self.replies.set_sequel(call, Sequel::FinishLogin);
         let keeper = keeper_of(client.client_id.as_bytes(), context.shard_count);
         self.replies.ask(call, keeper, context, |ticket| Request::ClaimClientId { client, may_steal, ticket });
-        self.seal(call, context);
     }
 
     pub(super) fn finish_login(&mut self, is_granted: bool) {
@@ -125,6 +168,7 @@ impl Connection {
     /// The socket may carry another connection next.
     pub(super) fn finish_close(&mut self) {
         (self.state, self.identity, self.is_stalled) = (State::Anonymous, None, false);
+        self.adopted_xids.clear();
     }
 
     /// Closes the producers and consumers of one session.

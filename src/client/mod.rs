@@ -5,6 +5,7 @@
 //! a [`Receipt`] gets its reply once it, and every command before it, has been applied or parked.
 
 mod acks;
+mod admission;
 mod affinity;
 mod consumers;
 mod credit;
@@ -15,6 +16,7 @@ mod output;
 mod prepare;
 mod producers;
 mod replies;
+mod rights;
 mod router;
 mod transactions;
 mod unacked;
@@ -35,7 +37,9 @@ pub use unacked::DeliveryId;
 pub use views::Views;
 
 use crate::config::Config;
+pub use crate::config::Secret;
 use crate::message::{Destination, Message};
+use crate::security::{Access, PasswordCheck};
 pub use crate::shard::{
     Answer, ConnectionKey, ConsumerOptions, EndpointId, Event, Now, Refusal, RefusalKind, Xid, broker_id,
 };
@@ -44,6 +48,7 @@ use crate::shard::{BranchKey, ConsumerHandle, Identity, Request, Ticket, Unit};
 /// What the connections of one core share.
 pub struct Context {
     pub config: Arc<Config>,
+    pub access: Arc<Access>,
     pub shard_count: usize,
     pub now: Now,
     pub views: Views,
@@ -58,12 +63,14 @@ pub enum Errand {
     Unit(Box<Unit>, Ticket),
     /// A request to the statistics plugin.
     Statistics(Message),
+    /// Answered with `Done` if the password is right, and `Absent` if not.
+    CheckPassword(Box<PasswordCheck>, Ticket),
 }
 
 impl Context {
     pub fn new(config: Arc<Config>, shard_count: usize, now: Now) -> Self {
         let (views, router) = (Views::new(config.clone(), shard_count), Router::new(config.clone()));
-        Self { config, shard_count, now, views, router, errands: Vec::new() }
+        Self { access: Arc::new(Access::new(&config)), config, shard_count, now, views, router, errands: Vec::new() }
     }
 }
 
@@ -72,6 +79,9 @@ pub struct Connection {
     state: login::State,
     /// Set from the login until the close.
     identity: Option<Arc<Identity>>,
+    admission: Box<admission::Admission>,
+    /// `None` while the broker has no rights.
+    permit: Option<Box<rights::Permit>>,
     resend: crate::shard::Resend,
     replies: replies::Replies,
     outputs: output::Outputs,
@@ -84,6 +94,8 @@ pub struct Connection {
     lanes: lanes::Lanes,
     transactions: BTreeMap<BranchKey, transactions::Transaction>,
     has_joined_xa: bool,
+    /// Branches that a recovery listed, and that are not kept under this user's mark.
+    adopted_xids: BTreeMap<Xid, Xid>,
 
     consumers: SlotMap<ConsumerHandle, consumers::Consumer>,
     consumer_ids: BTreeMap<EndpointId, ConsumerHandle>,
@@ -106,6 +118,8 @@ impl Connection {
             key,
             state: login::State::Anonymous,
             identity: None,
+            admission: Box::default(),
+            permit: None,
             resend: crate::shard::Resend::Never,
             replies: replies::Replies::new(key),
             outputs: output::Outputs::default(),
@@ -115,6 +129,7 @@ impl Connection {
             lanes: lanes::Lanes::default(),
             transactions: BTreeMap::new(),
             has_joined_xa: false,
+            adopted_xids: BTreeMap::new(),
             consumers: SlotMap::with_key(),
             consumer_ids: BTreeMap::new(),
             unbalanced: Vec::new(),
@@ -165,9 +180,12 @@ impl Connection {
         context: &mut Context,
         run: impl FnOnce(&mut Self, &mut Context) -> Result<(), Refusal>,
     ) {
-        let is_open = matches!(self.state, login::State::Open);
-        let result =
-            if is_open { run(self, context) } else { Err(RefusalKind::Illegal.because("The connection is not open")) };
+        self.review_admission(context);
+        let result = if self.is_open() {
+            run(self, context)
+        } else {
+            Err(RefusalKind::Illegal.because("The connection is not open"))
+        };
         if let Err(refusal) = result {
             self.refuse(receipt, refusal, context);
         }
@@ -190,6 +208,7 @@ impl Connection {
     /// Ends a round of commands and events, so that one request to each shard covers them all.
     #[inline]
     pub fn flush(&mut self, context: &mut Context) {
+        self.review_admission(context);
         self.expire_pulls(context.now);
         self.run_lanes(context);
         self.lend_credit(context);
@@ -218,7 +237,7 @@ impl Connection {
 
     /// The shard that has most of its traffic, if one clearly has and the connection is free to move there.
     pub fn preferred_shard(&self) -> Option<usize> {
-        let is_free = matches!(self.state, login::State::Open) && !self.replies.has_units();
+        let is_free = self.is_open() && !self.replies.has_units();
         self.affinity.leader().filter(|_| is_free)
     }
 }

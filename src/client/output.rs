@@ -78,8 +78,9 @@ impl Connection {
     pub fn poll_output(&mut self) -> Option<Output> {
         loop {
             match self.outputs.queue.pop_front()? {
-                (Some(handle), Output::Delivery { consumer, number, delivery }) => {
+                (Some(handle), Output::Delivery { consumer, number, mut delivery }) => {
                     if self.note_written(handle, number, &delivery) {
+                        self.permit.iter().for_each(|permit| permit.screen(&mut delivery.message));
                         return Some(Output::Delivery { consumer, number, delivery });
                     }
                 }

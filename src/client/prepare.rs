@@ -1,11 +1,12 @@
 //! Works out what a client's message asks for: a plain send, a job for the scheduler, or a question to the broker.
 
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
-use super::{Context, Refusal, RefusalKind, Sends};
+use super::{Connection, Context, Refusal, RefusalKind, Sends};
 use crate::config::{DeliveryMode, Plugins};
 use crate::message::schedule::{self, Schedule};
 use crate::message::{Destination, Draft, Message, Value};
+use crate::security::Grants;
 use crate::shard::{JobAction, JobCommand, Send, SendKind};
 
 pub const STATISTICS_PREFIX: &str = "ActiveMQ.Statistics.";
@@ -17,27 +18,33 @@ pub(super) enum Prepared {
     Jobs(JobCommand),
 }
 
-#[inline]
-pub(super) fn prepare(message: Message, context: &mut Context) -> Result<Prepared, Refusal> {
-    let address = context.router.address(&message).map_err(|error| RefusalKind::Destination.because(error))?;
-    let (config, first) = (&context.config, &address.parts()[0]);
-    if config.plugins.statistics && first.name().starts_with(STATISTICS_PREFIX) && message.reply_to().is_some() {
-        return Ok(Prepared::Statistics(message));
-    }
-    if config.scheduler.enabled && first.name() == SCHEDULER_MANAGEMENT {
-        return job_command(&message).map(Prepared::Jobs);
-    }
-    let message = apply_plugins(message, &config.plugins, context.now.wall_ms);
-    if schedule::is_requested(&message) {
-        if config.scheduler.enabled {
-            return job(&message, first, context).map(|send| Prepared::Sends(Sends::from_buf([send])));
+impl Connection {
+    #[inline]
+    pub(super) fn prepare(&mut self, message: Message, context: &mut Context) -> Result<Prepared, Refusal> {
+        let address = context.router.address(&message).map_err(|error| RefusalKind::Destination.because(error))?;
+        let (config, first) = (&context.config, &address.parts()[0]);
+        if config.plugins.statistics && first.name().starts_with(STATISTICS_PREFIX) && message.reply_to().is_some() {
+            self.authorize_asking(&message, context)?;
+            return Ok(Prepared::Statistics(message));
         }
-        static WARNING: Once = Once::new();
-        WARNING.call_once(|| {
+        if config.scheduler.enabled && first.name() == SCHEDULER_MANAGEMENT {
+            self.authorize_asking(&message, context)?;
+            let grants = self.permit.as_ref().map(|permit| permit.grants.clone());
+            return job_command(&message, grants).map(Prepared::Jobs);
+        }
+        self.authorize_writing(address.parts(), context)?;
+        let message = apply_plugins(self.stamp_sender(message, context), &config.plugins, context.now.wall_ms);
+        if schedule::is_requested(&message) {
+            if config.scheduler.enabled {
+                return job(&message, first, context).map(|send| Prepared::Sends(Sends::from_buf([send])));
+            }
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
             tracing::warn!(destination = ?first, "delays are ignored because the scheduler is off; schedulerSupport=\"true\" turns it on");
         });
+        }
+        Ok(Prepared::Sends(context.router.route_to(address, message, &context.views)))
     }
-    Ok(Prepared::Sends(context.router.route_to(address, message, &context.views)))
 }
 
 #[inline]
@@ -65,7 +72,7 @@ fn job(message: &Message, first: &Destination, context: &Context) -> Result<Send
     Ok(Send::new(first.clone(), job, SendKind::Job { due_ms, repeats: schedule.repeats() }))
 }
 
-fn job_command(message: &Message) -> Result<JobCommand, Refusal> {
+fn job_command(message: &Message, grants: Option<Arc<Grants>>) -> Result<JobCommand, Refusal> {
     let refusal = |text: &str| RefusalKind::MessageFormat.because(text);
     let text = |name| message.property(name).and_then(Value::as_text).map(|text| text.to_str());
     let action = match text("AMQ_SCHEDULER_ACTION").as_deref() {
@@ -86,5 +93,5 @@ fn job_command(message: &Message) -> Result<JobCommand, Refusal> {
         (Some(start_ms), Some(end_ms), JobAction::Browse(_) | JobAction::RemoveAll) => start_ms..=end_ms,
         _ => 0..=u64::MAX,
     };
-    Ok(JobCommand { due_ms, action })
+    Ok(JobCommand { due_ms, action, grants })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lanes::{LaneKey, Task, Work};
-use super::prepare::{Prepared, prepare};
+use super::prepare::Prepared;
 use super::{Connection, Context, EndpointId, Errand, Receipt, Refusal, RefusalKind, TransactionId};
 use crate::message::{Destination, Message};
 use crate::shard::{ProducerSpec, Request, Resend};
@@ -31,6 +31,7 @@ impl Connection {
                 .map(Destination::parts)
                 .transpose()
                 .map_err(|error| RefusalKind::Destination.because(error))?;
+            this.authorize_writing(parts.as_deref().unwrap_or_default(), context)?;
             let call = this.replies.begin(receipt);
             if let Some((name, parts)) = name.zip(parts) {
                 let spec = Arc::new(ProducerSpec { client: this.client().clone(), id, name });
@@ -99,7 +100,7 @@ impl Connection {
         receipt: Option<Receipt>,
         context: &mut Context,
     ) -> Result<(), Refusal> {
-        let mut sends = match prepare(message, context)? {
+        let mut sends = match self.prepare(message, context)? {
             Prepared::Sends(sends) => sends,
             Prepared::Statistics(request) => {
                 context.errands.push(Errand::Statistics(request));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::lanes::LaneKey;
 use super::{Answer, Connection, ConnectionKey, Context, Errand, Output, Receipt, RefusalKind};
+use crate::security::PasswordCheck;
 use crate::shard::{Outcome, Progress, Request, Ticket, Unit};
 use crate::store::ShardSet;
 
@@ -22,7 +23,11 @@ pub(super) struct Call(u64);
 pub(super) enum Sequel {
     #[default]
     None,
+    CheckOwner,
+    ClaimClientId,
     FinishLogin,
+    /// Leaves only this user's branches in the answer to a recovery.
+    ShowXids,
     ReleaseClientId,
     FinishClose,
     OpenLane(LaneKey),
@@ -102,6 +107,16 @@ impl Replies {
     #[inline]
     fn pending(&mut self, call: Call) -> &mut Pending {
         &mut self.pending[(call.0 - self.first_number) as usize]
+    }
+
+    pub fn answer(&mut self, call: Call) -> &mut Answer {
+        &mut self.pending(call).answer
+    }
+
+    /// The call's answer stays `Absent` unless the password is right.
+    pub fn check_password(&mut self, call: Call, check: PasswordCheck, context: &mut Context) {
+        self.set_answer(call, Answer::Absent);
+        context.errands.push(Errand::CheckPassword(Box::new(check), self.ticket(call)));
     }
 
     pub fn set_answer(&mut self, call: Call, answer: Answer) {
@@ -221,6 +236,9 @@ impl Connection {
     fn run_sequel(&mut self, call: Call, sequel: Sequel, context: &mut Context) {
         match sequel {
             Sequel::None => {}
+            Sequel::CheckOwner => self.check_owner(call, context),
+            Sequel::ClaimClientId => self.claim_client_id(call, context),
+            Sequel::ShowXids => self.show_xids(call),
             Sequel::FinishLogin => {
                 let is_granted = self.replies.pending(call).answer == Answer::Done;
                 self.finish_login(is_granted);

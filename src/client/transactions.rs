@@ -35,7 +35,7 @@ impl Connection {
     pub(super) fn branch_key(&self, id: &TransactionId) -> BranchKey {
         match id {
             TransactionId::Local(number) => BranchKey::Local(self.key, *number),
-            TransactionId::Xa(xid) => BranchKey::Xa(xid.clone()),
+            TransactionId::Xa(xid) => BranchKey::Xa(self.kept_xid(xid)),
         }
     }
 
@@ -109,7 +109,7 @@ impl Connection {
     pub fn commit(&mut self, id: &TransactionId, receipt: Option<Receipt>, context: &mut Context) {
         self.command(receipt, context, |this, context| match id {
             TransactionId::Local(_) => this.submit_step(this.branch_key(id), Task::Commit, receipt, context),
-            TransactionId::Xa(xid) => this.commit_xa(xid, true, receipt, context),
+            TransactionId::Xa(xid) => this.commit_xa(&this.kept_xid(xid), true, receipt, context),
         });
     }
 
@@ -118,7 +118,7 @@ impl Connection {
         self.command(receipt, context, |this, context| {
             let key = this.branch_key(id);
             if let TransactionId::Xa(xid) = id {
-                return this.rollback_xa(xid, receipt, context);
+                return this.rollback_xa(&this.kept_xid(xid), receipt, context);
             }
             this.open_transaction(&key)?;
             this.undo(&key, receipt, None, context);

@@ -16,6 +16,8 @@ pub struct Views {
     temporaries: BTreeMap<Destination, (Option<ConnectionKey>, Message)>,
     /// The queues of virtual topics, under the topic that feeds each, with the index of the rule.
     virtual_queues: PatternMap<(usize, Destination)>,
+    /// The queues and topics, if the broker has rights.
+    existing: HashSet<Destination>,
     full: HashSet<Destination>,
     room: Vec<Room>,
 }
@@ -27,6 +29,7 @@ impl Views {
             config,
             temporaries: BTreeMap::new(),
             virtual_queues: PatternMap::default(),
+            existing: HashSet::default(),
             full: HashSet::default(),
             room,
         }
@@ -47,10 +50,17 @@ impl Views {
                     }
                 }
             }
+            ViewChange::Exists(name, true) => _ = self.existing.insert(name),
+            ViewChange::Exists(name, false) => _ = self.existing.remove(&name),
             ViewChange::Full(name, true) => _ = self.full.insert(name),
             ViewChange::Full(name, false) => _ = self.full.remove(&name),
             ViewChange::Room(shard, room) => self.room[shard] = room,
         }
+    }
+
+    #[inline]
+    pub(super) fn exists(&self, name: &Destination) -> bool {
+        self.existing.contains(name)
     }
 
     /// `None` if it does not exist; otherwise its owner, if it has one.

@@ -1,8 +1,8 @@
 //! XA. A connection stages its work in a branch when it ends it; the XID's keeper does the rest, for any connection.
 
 use super::lanes::{LaneKey, Task};
-use super::replies::Sequel;
-use super::{Connection, Context, Receipt, Refusal, RefusalKind, Xid};
+use super::replies::{Call, Sequel};
+use super::{Answer, Connection, Context, Receipt, Refusal, RefusalKind, Xid};
 use crate::shard::{BranchKey, Request, Ticket, XaAction, XaRequest, keeper_of};
 use crate::store::ShardSet;
 
@@ -11,10 +11,28 @@ fn request(xid: &Xid, action: XaAction) -> Request {
 }
 
 impl Connection {
+    /// With logins, each user has XIDs of its own, and cannot name a branch of another's.
+    pub(super) fn kept_xid(&self, xid: &Xid) -> Xid {
+        self.adopted_xids.get(xid).cloned().unwrap_or_else(|| self.admission.own_xid(xid))
+    }
+
+    /// A branch from a time when logins were off, or on, is decided by whoever recovers it.
+    pub(super) fn show_xids(&mut self, call: Call) {
+        let Answer::Prepared(xids) = self.replies.answer(call) else { return };
+        xids.retain_mut(|kept| {
+            let Some(visible) = self.admission.visible_xid(kept) else { return false };
+            if self.admission.own_xid(&visible) != *kept {
+                self.adopted_xids.insert(visible.clone(), kept.clone());
+            }
+            *kept = visible;
+            true
+        });
+    }
+
     /// Ends this connection's work in a branch. Ending one that it is not in does nothing.
     pub fn end_xa(&mut self, xid: &Xid, receipt: Option<Receipt>, context: &mut Context) {
         self.command(receipt, context, |this, context| {
-            if this.submit_step(BranchKey::Xa(xid.clone()), Task::EndXa, receipt, context).is_err() {
+            if this.submit_step(BranchKey::Xa(this.kept_xid(xid)), Task::EndXa, receipt, context).is_err() {
                 this.confirm(receipt, context);
             }
             Ok(())
@@ -54,11 +72,13 @@ impl Connection {
     }
 
     pub fn prepare_xa(&mut self, xid: &Xid, receipt: Option<Receipt>, context: &mut Context) {
-        self.command(receipt, context, |this, context| this.ask_keeper(xid, receipt, context, XaAction::Prepare));
+        self.command(receipt, context, |this, context| {
+            this.ask_keeper(&this.kept_xid(xid), receipt, context, XaAction::Prepare)
+        });
     }
 
     pub fn commit_prepared_xa(&mut self, xid: &Xid, receipt: Option<Receipt>, context: &mut Context) {
-        self.command(receipt, context, |this, context| this.commit_xa(xid, false, receipt, context));
+        self.command(receipt, context, |this, context| this.commit_xa(&this.kept_xid(xid), false, receipt, context));
     }
 
     pub(super) fn commit_xa(
@@ -100,10 +120,11 @@ impl Connection {
         Ok(())
     }
 
-    /// Lists every prepared branch in the broker.
+    /// Lists the prepared branches, but for those of other users.
     pub fn recover_xa(&mut self, receipt: Option<Receipt>, context: &mut Context) {
         self.command(receipt, context, |this, context| {
             let call = this.replies.begin(receipt);
+            this.replies.set_sequel(call, Sequel::ShowXids);
             this.replies.ask_each(call, ShardSet::all(context.shard_count), context, Request::RecoverXa);
             this.seal(call, context);
             Ok(())

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::declare::{choice, settings};
-use super::{Composite, Entry, GIB, Listener, MIB, MirroredQueues, Plugins, Policy, VirtualTopic, check};
+use super::{
+    Composite, Entry, GIB, Listener, Logins, MIB, MirroredQueues, Plugins, Policy, Rights, Tls, VirtualTopic, check,
+};
 use crate::message::Destination;
 
 /// The heap that ActiveMQ's start script gives it, of which its memory limits are shares.
@@ -27,6 +29,15 @@ settings! {
         /// Destinations that exist from the start.
         startup_destinations: Vec<Destination> = Vec::new() => check::targets,
         listeners: Vec<Listener> = vec![Listener::default()] => check::some,
+        /// Whether a listener beyond loopback may let everybody in.
+        allow_remote_without_login: bool = false,
+        /// Whether each message gets its sender's name as `JMSXUserID`.
+        populate_user_id: bool = false,
+        /// `None` lets everybody in.
+        logins: Option<Logins> = None,
+        /// `None` lets every user do everything.
+        rights: Option<Rights> = None,
+        tls: Option<Tls> = None,
         store: Store = Store::default(),
         limits: Limits = Limits::default(),
         scheduler: Scheduler = Scheduler::default(),
@@ -44,7 +55,17 @@ settings! {
 impl Config {
     /// The first listener's, as advisories and statistics give it.
     pub fn broker_url(&self) -> String {
-        self.listeners.first().map(|listener| format!("tcp://{}", listener.address)).unwrap_or_default()
+        self.listeners.first().map(|listener| listener.url()).unwrap_or_default()
+    }
+
+    /// Whether whoever reaches this listener is let in.
+    pub fn is_unguarded(&self, listener: &Listener) -> bool {
+        self.logins.is_none() && !(listener.tls && listener.client_certificates == super::ClientCertificates::Required)
+    }
+
+    /// The first listener that lets everybody in from beyond this machine.
+    pub(super) fn exposed_listener(&self) -> Option<usize> {
+        self.listeners.iter().position(|listener| self.is_unguarded(listener) && !listener.address.is_loopback())
     }
 
     /// The one policy of a destination, or of a consumer's wildcard. This scans the entries, so keep the answer.

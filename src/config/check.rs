@@ -6,8 +6,8 @@ use foldhash::HashSet;
 
 use super::findings::Findings;
 use super::scalars::print_size;
-use super::tree::Node;
-use super::{Config, DeadLetterStrategy, Entry, GIB, Policy, SHARD_COUNT_MAX};
+use super::tree::{Node, Value};
+use super::{ClientCertificates, Config, DeadLetterStrategy, Entry, GIB, Policy, Proof, SHARD_COUNT_MAX};
 use crate::message::{Destination, DestinationKind};
 
 const SEGMENT_BYTES: RangeInclusive<u64> = 64 * 1024..=GIB;
@@ -87,6 +87,7 @@ pub(super) fn across(config: &Config, tree: &Node, findings: &mut Findings) {
         }
     }
 
+    check_security(config, tree, findings);
     note_repeats(&config.policies, "policies", tree, findings);
     note_idle_settings(config, &config.default_policy, "default_policy", tree, findings);
     for (index, entry) in config.policies.iter().enumerate() {
@@ -108,6 +109,57 @@ pub(super) fn across(config: &Config, tree: &Node, findings: &mut Findings) {
     {
         let message = "has no effect: every dead letter is dropped until drop_all (in XML, dropAll) is false";
         findings.note(tree.origin_of("plugins.discard_dead_letters.drop_only"), message);
+    }
+}
+
+fn check_security(config: &Config, tree: &Node, findings: &mut Findings) {
+    let mut require = |holds: bool, path: &str, message: &str| {
+        if !holds && !findings.has_problem_at(tree.origin_of(path)) {
+            findings.problem(tree.origin_of(path), message);
+        }
+    };
+    // A table that could not be read has its own problem.
+    let is_given = |key| matches!(tree.get(key), Some(Node { value: Value::Table(_), .. }));
+    let (has_logins, has_keys) = (is_given("logins"), is_given("tls"));
+
+    if let Some(index) = config.exposed_listener() {
+        let message = "lets in anybody who can reach it; add [logins], or set allow_remote_without_login = true";
+        require(config.allow_remote_without_login || has_logins, &format!("listeners.{index}.address"), message);
+    }
+    require(config.rights.is_none() || has_logins, "rights", "needs logins, or there is no user to have a right");
+    for (index, listener) in config.listeners.iter().enumerate() {
+        let message = "needs the broker's key: [tls], or in XML an sslContext";
+        require(!listener.tls || has_keys, &format!("listeners.{index}.tls"), message);
+        if listener.client_certificates != ClientCertificates::Unasked {
+            let path = format!("listeners.{index}.client_certificates");
+            require(listener.tls, &path, "needs TLS on this listener");
+            require(config.tls.as_ref().is_none_or(|tls| tls.trust_store.is_some()), &path, "needs a trust store");
+        }
+    }
+
+    let Some(logins) = &config.logins else { return };
+    if let Some(jaas) = &logins.jaas {
+        let has_entry = jaas.password_entry.is_some() || jaas.certificate_entry.is_some();
+        require(has_entry, "logins.jaas", "needs password_entry or certificate_entry");
+        let is_alone = logins.users.is_empty() && !logins.allow_anonymous;
+        require(is_alone, "logins.jaas", "decides every login, so it cannot stand beside users or allow_anonymous");
+    }
+    let mut names = HashSet::default();
+    for (index, user) in logins.users.iter().enumerate() {
+        require(names.insert(&user.name), &format!("logins.users.{index}.name"), "an earlier user has this name");
+        if let Proof::Hash(hash) = &user.proof {
+            let hash = argon2::password_hash::phc::PasswordHash::new(hash.expose());
+            let is_usable = hash.is_ok_and(|hash| {
+                hash.algorithm.as_str().starts_with("argon2")
+                    && hash.hash.is_some()
+                    && argon2::Params::try_from(&hash).is_ok()
+            });
+            require(
+                is_usable,
+                &format!("logins.users.{index}.proof"),
+                "is no argon2 hash; `ringmq password` makes one",
+            );
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! The settings of one port that clients connect to.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 use std::{fmt, io, vec};
 
 use super::declare::{choice, settings};
-use super::{MIB, check};
+use super::{ClientCertificates, MIB, TlsVersion, check};
 
 settings! {
     /// A port.
@@ -23,6 +23,19 @@ settings! {
         /// Whether a connection with a client id in use displaces its holder, instead of being refused.
         allow_link_stealing: bool = false,
         exception_names: ExceptionNames = ExceptionNames::Auto,
+        /// Whether the port speaks TLS, with the keys of [`super::Config::tls`].
+        tls: bool = false,
+        client_certificates: ClientCertificates = ClientCertificates::Unasked,
+        tls_versions: Vec<TlsVersion> = vec![TlsVersion::V12, TlsVersion::V13] => check::some,
+        /// Standard names. Empty allows all that ringmq has.
+        tls_cipher_suites: Vec<String> = Vec::new(),
+    }
+}
+
+impl Listener {
+    /// As a client would name it.
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls { "ssl" } else { "tcp" }, self.address)
     }
 }
 
@@ -87,6 +100,13 @@ pub struct Address {
     pub host: String,
     /// With 0 the system picks one.
     pub port: u16,
+}
+
+impl Address {
+    /// Any name but `localhost` might be reached from elsewhere.
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
 }
 
 impl fmt::Display for Address {

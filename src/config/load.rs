@@ -69,7 +69,10 @@ pub(super) fn parse(
     } else {
         Node::from_toml(path, text, &findings)?
     };
-    let config = Config::read(&tree, &mut findings).expect("the root is a table, and each of its fields has a default");
+    let mut config =
+        Config::read(&tree, &mut findings).expect("the root is a table, and each of its fields has a default");
+    // ActiveMQ has no such guard. The log still says what is exposed.
+    config.allow_remote_without_login |= content.starts_with('<') && config.exposed_listener().is_some();
     check::across(&config, &tree, &mut findings);
     Ok(Loaded { config, notes: findings.finish()? })
 }

@@ -16,6 +16,7 @@ mod plugins;
 mod policy;
 mod routing;
 mod scalars;
+mod security;
 mod setting;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,7 @@ pub use load::{Loaded, Overrides, load};
 pub use plugins::{DeliveryMode, DiscardDeadLetters, NameRegex, Plugins, Redelivery, RedeliveryPolicy, Timestamp};
 pub use policy::{AbortSlowConsumers, Advisories, Eviction, NoAck, PendingLimit, Policy, Prefetch, Recovery, SlowWhen};
 pub use routing::{Composite, Forward, MirroredQueues, VirtualTopic};
+pub use security::{ClientCertificates, Grant, Jaas, Logins, Proof, Rights, Secret, Tls, TlsVersion, User};
 
 pub const SHARD_COUNT_MAX: usize = 128;
 

@@ -94,6 +94,10 @@ impl NameRegex {
         Ok(Self { text: text.into(), whole: Regex::new(&format!("^(?:{text})$"))? })
     }
 
+    pub fn matches(&self, name: &str) -> bool {
+        self.whole.is_match(name)
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

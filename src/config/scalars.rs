@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::findings::Findings;
 use super::setting::{Setting, read_text};
 use super::tree::Node;
-use super::{Address, DURATION_MAX, GIB, MIB, NameRegex};
+use super::{Address, DURATION_MAX, GIB, MIB, NameRegex, Secret};
 use crate::message::{Destination, DestinationKind, Selector};
 
 /// Largest first, as printing takes the first that fits.
@@ -32,6 +32,7 @@ macro_rules! scalars {
 // Counts are `u32` or `usize`, which leaves `u64` to mean a size in bytes.
 scalars! {
     String: |text| Ok(text.into()), |text| text.as_str();
+    Secret: |text| Ok(Secret::new(text)), |secret| secret.expose();
     bool: parse_flag, |flag| *flag;
     u32: parse_count, |count| *count;
     usize: parse_count, |count| *count as i64;

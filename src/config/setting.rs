@@ -157,6 +157,10 @@ pub(super) fn read_choice<'a>(
         _ => return wrong_shape(node, &format!("exactly one of {listed}"), findings),
     };
     if !words.contains(&word) {
+        // A password in the place of a choice must not be quoted.
+        if words.contains(&"password") {
+            return findings.check(&node.origin, Err(format!("expected a table with one of {listed}")));
+        }
         let nearest = nearest(word, words.iter().copied())?;
         findings.problem(&node.origin, format!("{word:?} is none of {listed}; the nearest is {nearest}"));
         return None;

@@ -109,6 +109,10 @@ impl<'a> Draft<'a> {
         self.write(Field::CorrelationId, |writer| _ = writer.string(id))
     }
 
+    pub fn user_id(self, name: Option<&str>) -> Self {
+        self.write(Field::UserId, |writer| _ = writer.optional_string(name))
+    }
+
     pub fn jms_type(self, name: &str) -> Self {
         self.write(Field::Type, |writer| _ = writer.string(name))
     }

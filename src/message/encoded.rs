@@ -242,6 +242,11 @@ impl Message {
         self.read(Field::UserId, Reader::string)
     }
 
+    /// Tells the users of failover clients apart. It is kept in a field that clients leave at zero.
+    pub fn sender_mark(&self) -> u64 {
+        self.read(Field::Arrival, Reader::i64) as u64
+    }
+
     #[inline]
     pub fn is_persistent(&self) -> bool {
         self.0.summary.is_persistent

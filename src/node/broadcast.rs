@@ -38,7 +38,7 @@ impl Node {
             ViewChange::Full(_, false) | ViewChange::Room(..) => {
                 std::mem::take(&mut self.held_back).into_iter().collect()
             }
-            ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) => Vec::new(),
+            ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) | ViewChange::Exists(..) => Vec::new(),
         };
         woken.into_iter().for_each(|slot| self.mark_unflushed(slot));
         self.context.views.apply(change);

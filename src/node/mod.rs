@@ -8,6 +8,7 @@
 //! 4. only then act on [`Node::poll_socket`], so that no client hears of work before it is on its way;
 //! 5. start the next round at once if [`Node::wants_turn`], and otherwise on the next input or at the deadline.
 
+mod access;
 mod broadcast;
 mod mail;
 mod peer;
@@ -30,8 +31,9 @@ use self::mail::Letter;
 use self::peer::Peer;
 use crate::client::{Context, Errand};
 use crate::config::Config;
+use crate::security::PasswordCheck;
 pub use crate::shard::Now;
-use crate::shard::{ConnectionKey, Event, Notice, Request, Shard, TimerWheel};
+use crate::shard::{ConnectionKey, Event, Notice, Request, Shard, Ticket, TimerWheel};
 use crate::store::{Completion, Disk, ShardSet, Store, StoreError, StoreOptions};
 
 /// Work between a core's connections and its own shard may go back and forth this often before I/O is polled again.
@@ -84,6 +86,7 @@ pub struct Node {
     inquiries: statistics::Inquiries,
     /// The shards whose recovered facts are not yet in this core's view.
     unheard: ShardSet,
+    password_checks: VecDeque<(PasswordCheck, Ticket)>,
     is_ready: bool,
     is_stopping: bool,
 
@@ -115,6 +118,7 @@ impl Node {
             broadcasts: Default::default(),
             inquiries: Default::default(),
             unheard: ShardSet::all(core_count),
+            password_checks: VecDeque::new(),
             is_ready: false,
             is_stopping: false,
             spare_errands: Vec::new(),
@@ -194,6 +198,7 @@ impl Node {
                 match errand {
                     Errand::Shard(shard, request) => self.request(shard, request),
                     Errand::Unit(unit, ticket) => self.start_unit(*unit, units::Client::Connection(ticket)),
+                    Errand::CheckPassword(check, ticket) => self.password_checks.push_back((*check, ticket)),
                     Errand::Statistics(request) => self.inquire(request),
                 }
             }

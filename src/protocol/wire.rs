@@ -84,6 +84,7 @@ impl Wire {
             client_id: Some(connection_id.clone()),
             connection_id,
             user: None,
+            password: None,
             address: format!("tcp://{}", self.peer),
             may_steal: self.listener(context).allow_link_stealing,
             fails_over: false,

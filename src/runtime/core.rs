@@ -17,11 +17,14 @@ use super::{
     disk::RealDisk,
     executor::{self, IoPoll},
     letter::{Event, Inbox, Letter, Stage},
+    passwords::PasswordChecker,
     sockets::Sockets,
+    tls::Tls,
 };
 use crate::{
     config::Config,
     node::{self, Node, Now, SocketEffect},
+    security::Security,
     store::{Recovery, Store, StoreError, UnitReport},
 };
 
@@ -31,7 +34,8 @@ const WRITES_WORTH_OVERLAPPING: usize = 3;
 /// What all the cores have in common.
 pub struct Cores {
     pub inboxes: Vec<Arc<Inbox>>,
-    config: Arc<Config>,
+    pub config: Arc<Config>,
+    passwords: PasswordChecker,
     /// Held here so that the lock lasts as long as any core can write.
     data_directory: DataDirectory,
     clock: Clock,
@@ -44,6 +48,7 @@ impl Cores {
     /// Starts a core for each shard.
     pub fn spawn(
         config: Arc<Config>,
+        security: &Arc<Security>,
         data_directory: DataDirectory,
         supervisor: Sender<Event>,
     ) -> io::Result<Arc<Self>> {
@@ -51,6 +56,7 @@ impl Cores {
         let cores = Arc::new(Self {
             inboxes: (0..count).map(|_| Arc::default()).collect(),
             config,
+            passwords: PasswordChecker::spawn()?,
             data_directory,
             clock: Clock::start(),
             supervisor,
@@ -58,16 +64,16 @@ impl Cores {
             recovered: Barrier::new(count),
         });
         for index in 0..count {
-            let cores = Arc::clone(&cores);
+            let (cores, security) = (Arc::clone(&cores), Arc::clone(security));
             thread::Builder::new().name(format!("core-{index}")).spawn(move || {
-                let Err(error) = cores.run(index);
+                let Err(error) = cores.run(index, security);
                 cores.tell_supervisor(Event::Failed(error));
             })?;
         }
         Ok(cores)
     }
 
-    fn run(&self, index: usize) -> Result<Infallible, ServeError> {
+    fn run(&self, index: usize, security: Arc<Security>) -> Result<Infallible, ServeError> {
         let count = self.inboxes.len();
         let executor = executor::build(count)?;
         let inbox = &self.inboxes[index];
@@ -75,9 +81,11 @@ impl Cores {
         let mut disk =
             RealDisk::new(self.data_directory.shard_path(index), move |done| completions.post(Letter::Disk(done)));
         let store = self.recover(index, &mut disk).map_err(|cause| self.store_failed(index, cause))?;
-        let node = Node::new(Arc::clone(&self.config), index, count, store, self.clock.now());
+        let mut node = Node::new(Arc::clone(&self.config), index, count, store, self.clock.now());
+        node.set_access(Arc::clone(&security.access));
         let (sockets, alarm) = (Sockets::new(Arc::clone(inbox)), Alarm::new(self.clock, inbox));
-        let mut core = Core { cores: self, index, inbox, node, disk, sockets, alarm, goal: None, is_stopping: false };
+        let mut core =
+            Core { cores: self, index, inbox, node, disk, sockets, security, alarm, goal: None, is_stopping: false };
         let Err(error) = executor.run(core.run());
         // Writes may be under way, so the executor and their buffers must last until the process ends.
         std::mem::forget((core, executor));
@@ -108,10 +116,11 @@ impl Cores {
 struct Core<'cores> {
     cores: &'cores Cores,
     index: usize,
-    inbox: &'cores Inbox,
+    inbox: &'cores Arc<Inbox>,
     node: Node,
     disk: RealDisk,
     sockets: Sockets,
+    security: Arc<Security>,
     alarm: Alarm,
     /// The stage that the supervisor is waiting to hear of.
     goal: Option<Stage>,
@@ -132,6 +141,9 @@ impl Core<'_> {
                 self.node.turn(now, &mut self.disk).map_err(|cause| self.cores.store_failed(self.index, cause))?;
             while let Some((core, batch)) = self.node.poll_mail() {
                 self.cores.inboxes[core].post(Letter::Mail(batch));
+            }
+            while let Some((check, ticket)) = self.node.poll_password_check() {
+                self.cores.passwords.submit(check, ticket, self.inbox);
             }
             self.report_goal();
             let mut needs_turn = self.apply_socket_effects(now);
@@ -157,7 +169,10 @@ impl Core<'_> {
     fn handle_letter(&mut self, letter: Letter, now: Now) -> io::Result<()> {
         match letter {
             Letter::Mail(batch) => self.node.handle_mail(batch, now),
-            Letter::Accepted { connection, listener, peer } => {
+            Letter::Accepted { mut connection, listener, peer } => {
+                if let Some(config) = &self.security.listeners[listener] {
+                    connection.tls = Some(Box::new(Tls::new(Arc::clone(config), peer).map_err(io::Error::other)?));
+                }
                 self.sockets.insert(self.node.handle_accepted(listener, peer, now), connection)?;
             }
             Letter::Moved { connection, traveller } => {
@@ -167,6 +182,11 @@ impl Core<'_> {
             Letter::Writable(socket) => self.sockets.handle_writable(socket, &mut self.node, now),
             Letter::Disk(completion) => self.node.handle_disk(completion),
             Letter::Alarm => self.alarm.handle_rung(),
+            Letter::Security(security) => {
+                self.node.set_access(Arc::clone(&security.access));
+                self.security = security;
+            }
+            Letter::PasswordChecked(ticket, is_match) => self.node.handle_password_checked(ticket, is_match, now),
             Letter::Reach(stage) => self.make_for(stage, now),
         }
         Ok(())

@@ -10,6 +10,8 @@ pub enum ServeError {
     #[error("cannot listen on {address}: {cause}; {}", listen_remedy(cause))]
     Listen { address: Address, cause: io::Error },
     #[error(transparent)]
+    Security(#[from] crate::security::LoadError),
+    #[error(transparent)]
     DataDirectory(#[from] DataDirectoryError),
     #[error(
         "io_uring is not available to this process; use Linux 5.8 or newer with the sysctl kernel.io_uring_disabled \

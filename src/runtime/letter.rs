@@ -1,10 +1,12 @@
 //! What the runtime's threads say to each other.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use super::{ServeError, mailbox::Mailbox, port::Connection};
 use crate::{
     node::{Mail, SocketId, Traveller},
+    security::Security,
+    shard::Ticket,
     store::disk::Completion,
 };
 
@@ -27,6 +29,10 @@ pub enum Letter {
     Writable(SocketId),
     Disk(Completion),
     Alarm,
+    /// Users, rights and certificates, at the start and after each reload.
+    Security(Arc<Security>),
+    /// Whether the password is right, or `None` if it could not be checked now.
+    PasswordChecked(Ticket, Option<bool>),
     /// The core is to make for this stage, and answer with [`Event::Reached`].
     Reach(Stage),
 }
@@ -47,4 +53,6 @@ pub enum Event {
     Reached,
     Failed(ServeError),
     Signal,
+    /// SIGHUP.
+    Reload,
 }

@@ -6,7 +6,8 @@
 //! | `core-N`, one for each shard | A glommio executor that drives one [`Node`](crate::node::Node) (`core`) |
 //! | One beside each core | The disk operations that io_uring does not do (`disk`) |
 //! | `accept`, one for each port | Deals new connections out to the cores (`port`) |
-//! | `signals` | Passes SIGTERM and SIGINT to the supervisor |
+//! | `passwords` | Checks passwords against argon2 hashes (`passwords`) |
+//! | `signals` | Passes SIGTERM, SIGINT and SIGHUP to the supervisor |
 
 mod clock;
 mod core;
@@ -16,11 +17,14 @@ mod error;
 mod executor;
 mod letter;
 mod mailbox;
+mod passwords;
 mod port;
+mod reload;
 mod rewrite;
 mod sockets;
 mod standby;
 mod supervisor;
+mod tls;
 
 pub use error::ServeError;
 pub use executor::prepare_process;

@@ -18,6 +18,7 @@ use super::{
     ServeError,
     disk::DESCRIPTORS_PER_SHARD,
     letter::{Inbox, Letter},
+    tls::Tls,
 };
 use crate::config::{Address, Listener};
 
@@ -29,6 +30,7 @@ pub struct Connection {
     // Dropped first, so that a client that sees its connection close can open another.
     _seat: Arc<()>,
     pub stream: TcpStream,
+    pub tls: Option<Box<Tls>>,
 }
 
 impl AsRawFd for Connection {
@@ -55,12 +57,18 @@ impl Port {
     }
 
     /// `index` is the listener's place in the configuration.
-    pub fn open(self, index: usize, inboxes: &[Arc<Inbox>]) -> Result<OpenPort, ServeError> {
+    pub fn open(self, index: usize, is_unguarded: bool, inboxes: &[Arc<Inbox>]) -> Result<OpenPort, ServeError> {
         let Self { socket, listener } = self;
         // The kernel lowers this to net.core.somaxconn.
         socket.listen(i32::MAX).map_err(cannot_listen(&listener.address))?;
         if let Some(address) = socket.local_addr()?.as_socket() {
             tracing::info!(listener = ?listener.name, %address, "listening");
+            if is_unguarded && !address.ip().is_loopback() {
+                tracing::warn!(
+                    listener = ?listener.name,
+                    "there are no logins, so whoever can reach {address} can read, send and delete every message"
+                );
+            }
         }
         let socket = Arc::new(socket);
         let acceptor = Acceptor {
@@ -147,7 +155,7 @@ impl Acceptor {
         } else if stream.as_raw_fd() as u64 >= self.descriptor_ceiling {
             self.warn("file descriptors are running out; raise `ulimit -n` or systemd's LimitNOFILE");
         } else {
-            let connection = Connection { _seat: Arc::clone(&self.seats), stream };
+            let connection = Connection { _seat: Arc::clone(&self.seats), stream, tls: None };
             self.inboxes[self.next_core].post(Letter::Accepted { connection, listener: self.index, peer });
             self.next_core = (self.next_core + 1) % self.inboxes.len();
         }

@@ -8,6 +8,7 @@
 use std::{
     collections::VecDeque,
     io::{self, Read, Write},
+    net::TcpStream,
     sync::Arc,
     task::{Context, Waker},
 };
@@ -17,6 +18,7 @@ use glommio::io::{PollState, PollableFd};
 use super::{
     letter::{Inbox, Letter},
     port::Connection,
+    tls::{Input, Tls},
 };
 use crate::node::{Node, Now, SocketId};
 
@@ -27,6 +29,9 @@ const ROUND_BYTES_MAX: usize = 1 << 20;
 
 /// What a read costs besides its bytes, so that the bound also holds for many small reads.
 const READ_COST_BYTES: usize = 4 << 10;
+
+/// A step of a TLS handshake takes about as long as reading this much.
+const HANDSHAKE_COST_BYTES: usize = 256 << 10;
 
 pub struct Sockets {
     inbox: Arc<Inbox>,
@@ -42,6 +47,7 @@ struct Socket {
     writing: Flow,
     on_readable: Waker,
     on_writable: Waker,
+    tls: Option<Box<Tls>>,
     connection: PollableFd<Connection>,
 }
 
@@ -75,24 +81,56 @@ impl Socket {
     /// Writes until the node has no more or the socket is full.
     fn write(&mut self, id: SocketId, node: &mut Node) -> io::Result<()> {
         self.writing = Flow::Idle;
-        loop {
-            let output = node.output(id);
-            let length = output.len();
-            if length == 0 {
-                return Ok(());
-            }
-            let count = match (&self.connection.get_ref().stream).write(output) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                count => count?,
-            };
-            node.handle_written(id, count);
-            if count < length {
-                break;
-            }
+        let stream = &self.connection.get_ref().stream;
+        let result = match &mut self.tls {
+            Some(tls) => write_encrypted(tls, stream, id, node),
+            None => write_plain(stream, id, node),
+        };
+        match result {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait_until_writable(),
+            result => result?,
         }
-        self.wait_until_writable();
         Ok(())
     }
+
+    /// Hands the node what has been read. Returns whether the client may send more.
+    fn deliver(&mut self, bytes: &[u8], id: SocketId, node: &mut Node, now: Now) -> bool {
+        let Some(tls) = &mut self.tls else {
+            node.handle_bytes(id, bytes, now);
+            return true;
+        };
+        let is_open = tls.decrypt(bytes, |input| match input {
+            Input::Secured(subject) => node.handle_secured(id, subject),
+            Input::Bytes(plain) => node.handle_bytes(id, plain, now),
+        });
+        if !is_open {
+            tls.close(&self.connection.get_ref().stream);
+        }
+        is_open
+    }
+}
+
+fn write_plain(mut stream: &TcpStream, id: SocketId, node: &mut Node) -> io::Result<()> {
+    while let output @ [_, ..] = node.output(id) {
+        let (length, count) = (output.len(), stream.write(output)?);
+        node.handle_written(id, count);
+        if count < length {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+    }
+    Ok(())
+}
+
+fn write_encrypted(tls: &mut Tls, stream: &TcpStream, id: SocketId, node: &mut Node) -> io::Result<()> {
+    tls.send(stream)?;
+    while !tls.is_handshaking()
+        && let output @ [_, ..] = node.output(id)
+    {
+        let count = tls.encrypt(output)?;
+        node.handle_written(id, count);
+        tls.send(stream)?;
+    }
+    Ok(())
 }
 
 impl Sockets {
@@ -101,7 +139,7 @@ impl Sockets {
         Self { inbox, by_id: Vec::new(), readable: VecDeque::new(), unwritten: VecDeque::new(), buffer }
     }
 
-    pub fn insert(&mut self, id: SocketId, connection: Connection) -> io::Result<()> {
+    pub fn insert(&mut self, id: SocketId, mut connection: Connection) -> io::Result<()> {
         if self.by_id.len() <= id.0 {
             self.by_id.resize_with(id.0 + 1, || None);
         }
@@ -110,6 +148,7 @@ impl Sockets {
             writing: Flow::Idle,
             on_readable: self.inbox.waker(move || Letter::Readable(id)),
             on_writable: self.inbox.waker(move || Letter::Writable(id)),
+            tls: connection.tls.take(),
             connection: PollableFd::new(connection)?,
         });
         self.resume_reading(id);
@@ -118,13 +157,17 @@ impl Sockets {
     }
 
     pub fn remove(&mut self, id: SocketId) -> Option<Connection> {
-        Some(self.by_id[id.0].take()?.connection.into_inner())
+        let socket = self.by_id[id.0].take()?;
+        let mut connection = socket.connection.into_inner();
+        connection.tls = socket.tls;
+        Some(connection)
     }
 
     /// Writes what goes without waiting, and closes the socket.
     pub fn close(&mut self, id: SocketId, node: &mut Node, now: Now) {
         let Some(mut socket) = self.by_id[id.0].take() else { return };
         if socket.write(id, node).is_ok() {
+            socket.tls.iter_mut().for_each(|tls| tls.close(&socket.connection.get_ref().stream));
             // Unread input would turn the close into a reset, which discards the last words.
             _ = (&socket.connection.get_ref().stream).read(&mut self.buffer);
         }
@@ -164,21 +207,22 @@ impl Sockets {
         if !node.wants_bytes(id) {
             return 0;
         }
+        let was_handshaking = socket.tls.as_ref().is_some_and(|tls| tls.is_handshaking());
         let count = match (&socket.connection.get_ref().stream).read(&mut self.buffer) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
-            Ok(0) | Err(_) => {
+            Ok(count @ 1..) if socket.deliver(&self.buffer[..count], id, node, now) => count,
+            _ => {
                 self.lose(id, node, now);
                 return 0;
-            }
-            Ok(count) => {
-                node.handle_bytes(id, &self.buffer[..count], now);
-                count
             }
         };
         if node.wants_bytes(id) {
             socket.wait_until_readable();
         }
-        count
+        if was_handshaking || socket.tls.as_ref().is_some_and(|tls| tls.has_unsent()) {
+            self.queue_write(id);
+        }
+        if was_handshaking { count.max(HANDSHAKE_COST_BYTES) } else { count }
     }
 
     /// Notes that the node has output. A socket that is full goes on waiting.

@@ -10,6 +10,7 @@ use super::{
     ServeError,
     data_directory::{DataDirectory, DataDirectoryError},
     letter::Event,
+    reload::Reloader,
 };
 use crate::{config::Config, node, offline, store::StoreOptions};
 
@@ -21,6 +22,7 @@ const PORT_PATIENCE: Duration = Duration::from_secs(2);
 pub fn take_over<Ports>(
     config: &Config,
     signals: &Receiver<Event>,
+    reloader: &mut Reloader,
     bind: impl Fn() -> Result<Ports, ServeError>,
 ) -> Result<Option<(Ports, DataDirectory)>, ServeError> {
     let path = &config.data_directory;
@@ -47,8 +49,10 @@ pub fn take_over<Ports>(
                 return Ok(Some((ports, directory)));
             }
         }
-        if signals.recv_timeout(POLL_INTERVAL).is_ok() {
-            return Ok(None);
+        match signals.recv_timeout(POLL_INTERVAL) {
+            Ok(Event::Reload) => reloader.reload(),
+            Ok(_) => return Ok(None),
+            Err(_) => {}
         }
     }
 }

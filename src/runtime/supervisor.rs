@@ -1,6 +1,7 @@
 //! The broker's life from start to stop, as steps that all the cores take together.
 
 use std::{
+    cell::RefCell,
     io,
     sync::{
         Arc,
@@ -11,7 +12,7 @@ use std::{
 };
 
 use signal_hook::{
-    consts::{SIGINT, SIGTERM},
+    consts::{SIGHUP, SIGINT, SIGTERM},
     iterator::Signals,
 };
 
@@ -21,6 +22,7 @@ use super::{
     executor,
     letter::{Event, Letter, Stage},
     port::{OpenPort, Port},
+    reload::{Reloader, Reread},
     standby,
 };
 use crate::config::Config;
@@ -29,20 +31,25 @@ use crate::config::Config;
 ///
 /// The caller must then end the process. The cores outlive this call, so that none ever posts to a
 /// core that has gone, and a failure waits for nobody.
-pub fn serve(config: Config) -> Result<(), ServeError> {
+pub fn serve(config: Config, reread: Reread) -> Result<(), ServeError> {
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     rlimit::increase_nofile_limit(u64::MAX)?;
     executor::raise_locked_memory_limit()?;
 
+    let mut reloader = Reloader::new(&config, reread)?;
     let bind = || config.listeners.iter().map(Port::bind).collect::<Result<Vec<_>, _>>();
-    let Some((ports, data_directory)) = standby::take_over(&config, &events, bind)? else {
+    let Some((ports, data_directory)) = standby::take_over(&config, &events, &mut reloader, bind)? else {
         tracing::info!("stopped");
         return Ok(());
     };
     let started_at = Instant::now();
     let config = Arc::new(config);
-    let supervisor = Supervisor { cores: Cores::spawn(Arc::clone(&config), data_directory, sender)?, events };
+    let supervisor = Supervisor {
+        cores: Cores::spawn(Arc::clone(&config), &reloader.current, data_directory, sender)?,
+        events,
+        reloader: RefCell::new(reloader),
+    };
 
     match supervisor.lead_to(Stage::Ready) {
         // Recovery can be cut at any point, and no client has been promised anything yet.
@@ -50,7 +57,10 @@ pub fn serve(config: Config) -> Result<(), ServeError> {
         result => {
             result?;
             let inboxes = &supervisor.cores.inboxes;
-            let ports = ports.into_iter().enumerate().map(|(index, port)| port.open(index, inboxes));
+            let ports = ports
+                .into_iter()
+                .enumerate()
+                .map(|(index, port)| port.open(index, config.is_unguarded(&config.listeners[index]), inboxes));
             let ports = ports.collect::<Result<_, _>>()?;
             tracing::info!(
                 version = %env!("CARGO_PKG_VERSION"),
@@ -67,14 +77,16 @@ pub fn serve(config: Config) -> Result<(), ServeError> {
 }
 
 fn forward_signals(supervisor: Sender<Event>) -> io::Result<()> {
-    let mut signals = Signals::new([SIGTERM, SIGINT])?;
-    let forward = move || signals.forever().try_for_each(|_| supervisor.send(Event::Signal));
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    let event = |signal| if signal == SIGHUP { Event::Reload } else { Event::Signal };
+    let forward = move || signals.forever().try_for_each(|signal| supervisor.send(event(signal)));
     thread::Builder::new().name("signals".into()).spawn(forward).map(drop)
 }
 
 struct Supervisor {
     cores: Arc<Cores>,
     events: Receiver<Event>,
+    reloader: RefCell<Reloader>,
 }
 
 impl Supervisor {
@@ -101,9 +113,19 @@ impl Supervisor {
     }
 
     fn next_event(&self) -> Result<Event, ServeError> {
-        match self.events.recv().expect("the cores hold a sender") {
-            Event::Failed(error) => Err(error),
-            event => Ok(event),
+        loop {
+            match self.events.recv().expect("the cores hold a sender") {
+                Event::Failed(error) => return Err(error),
+                Event::Reload => {
+                    let reloader = &mut *self.reloader.borrow_mut();
+                    reloader.reload();
+                    self.cores
+                        .inboxes
+                        .iter()
+                        .for_each(|inbox| inbox.post(Letter::Security(Arc::clone(&reloader.current))));
+                }
+                event => return Ok(event),
+            }
         }
     }
 }

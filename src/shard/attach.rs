@@ -7,7 +7,7 @@ use super::catalog::Descriptor;
 use super::consumer::{Consumer, ConsumerSlot};
 use super::destination::DestinationKey;
 use super::queue::Queue;
-use super::{Answer, ConsumerEvent, ConsumerKey, ConsumerSpec, Progress, Shard, Ticket, Timer};
+use super::{Answer, ConsumerEvent, ConsumerKey, ConsumerSpec, Progress, RefusalKind, Shard, Ticket, Timer};
 use crate::message::Destination;
 use crate::store::ListId;
 
@@ -24,6 +24,11 @@ pub(super) enum Watcher {
 impl Shard {
     /// A durable subscriber is announced to every shard, since its last definition may have lived on any.
     pub(super) fn attach(&mut self, key: ConsumerKey, spec: Arc<ConsumerSpec>, ticket: Ticket) {
+        // Two connections may have claimed one name before either's view knew of the other.
+        if let Some(source) = spec.sources.iter().find(|source| self.is_foreign(source, key.connection)) {
+            let refusal = RefusalKind::Destination.because(format!("{source} belongs to another connection"));
+            return self.out.answer(ticket, refusal.into());
+        }
         let first_seq = self.store.next_seq();
         let dropped_durable = self.drop_outdated_durable(&spec);
         let shards = spec.shards(self.shard_count);

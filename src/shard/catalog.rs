@@ -32,6 +32,8 @@ pub struct Definition {
     pub name: Destination,
     pub selector: Option<Selector>,
     pub no_local: bool,
+    /// The user that made it, if the broker had logins then.
+    pub owner: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +66,7 @@ impl Descriptor {
                 writer.u8(DURABLE).long_run(client_id.as_bytes()).long_run(name.as_bytes()).bool(definition.no_local);
                 write_name(writer, &definition.name);
                 write_selector(writer, definition.selector.as_ref());
+                definition.owner.iter().for_each(|owner| _ = writer.long_run(owner.as_bytes()));
             }
             Self::Jobs => _ = writer.u8(JOBS),
             Self::Branch { xid, acks } => {
@@ -81,10 +84,9 @@ impl Descriptor {
             DURABLE => {
                 let durable = DurableName { client_id: read_text(reader)?.into(), name: read_text(reader)?.into() };
                 let no_local = reader.bool()?;
-                Self::Durable(
-                    durable,
-                    Definition { no_local, name: read_name(reader)?, selector: read_selector(reader)? },
-                )
+                let (name, selector) = (read_name(reader)?, read_selector(reader)?);
+                let owner = read_rest(reader, |reader| read_text(reader).map(String::from))?.pop();
+                Self::Durable(durable, Definition { name, selector, no_local, owner })
             }
             JOBS => Self::Jobs,
             BRANCH => Self::Branch {

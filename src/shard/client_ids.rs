@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Answer, Event, Identity, RefusalKind, Shard, Ticket};
+use super::{Answer, DurableName, Event, Identity, RefusalKind, Shard, Ticket};
 
 pub(super) struct Holder {
     pub client: Arc<Identity>,
@@ -16,13 +16,29 @@ impl Shard {
         let Some(holder) = self.client_ids.get_mut(&client.client_id) else {
             return self.grant_client_id(client, ticket, VecDeque::new());
         };
-        if !may_steal && holder.client.connection_id != client.connection_id {
+        // A connection id is only claimed, so with logins it counts for nothing in another user's hands.
+        let is_stranger = self.config.logins.is_some() && holder.client.user != client.user;
+        if is_stranger || (!may_steal && holder.client.connection_id != client.connection_id) {
             let (broker, id, address) = (&self.config.broker_name, &client.client_id, &holder.client.address);
             let text = format!("Broker: {broker} - Client: {id} already connected from {address}");
             return self.out.answer(ticket, RefusalKind::ClientId.because(text).into());
         }
         self.out.events.push((holder.client.key, Event::Evicted));
         holder.heirs.push_back((client, ticket));
+    }
+
+    /// A client id with a durable subscription is kept for the user that made the subscription.
+    pub(super) fn check_owner(&mut self, client: &Identity, ticket: Ticket) {
+        let first = DurableName { client_id: client.client_id.clone(), name: String::new() };
+        let durables = self.durables.range(first..).take_while(|(name, _)| name.client_id == client.client_id);
+        let mut owners = durables.filter_map(|(_, &list)| self.subscriptions[list].definition.owner.as_ref());
+        let answer = if owners.any(|owner| Some(owner) != client.user.as_ref()) {
+            let text = format!("Client id {} has a durable subscription of another user", client.client_id);
+            RefusalKind::ClientId.because(text).into()
+        } else {
+            Answer::Done
+        };
+        self.out.answer(ticket, answer);
     }
 
     fn grant_client_id(&mut self, client: Arc<Identity>, ticket: Ticket, heirs: VecDeque<(Arc<Identity>, Ticket)>) {

@@ -155,11 +155,26 @@ impl Shard {
         if is_virtual {
             self.publish(ViewChange::VirtualQueue(name.clone(), true));
         }
+        self.publish_existence(name, true);
         self.publish_temporary(key);
         self.attach_watchers(key);
         self.watch_for_inactivity(key);
         self.advise_destination(name, true);
         key
+    }
+
+    fn publish_existence(&mut self, name: &Destination, exists: bool) {
+        if self.config.rights.is_some() && !name.kind().is_temporary() {
+            self.publish(ViewChange::Exists(name.clone(), exists));
+        }
+    }
+
+    /// Whether `name` is a temporary destination on this shard that another connection owns.
+    pub(super) fn is_foreign(&self, name: &Destination, connection: ConnectionKey) -> bool {
+        self.destinations
+            .find(name)
+            .and_then(|key| self.destinations[key].owner)
+            .is_some_and(|owner| owner != connection)
     }
 
     fn publish_temporary(&mut self, key: DestinationKey) {
@@ -186,6 +201,7 @@ impl Shard {
         if self.config.virtual_topics.iter().any(|rule| rule.topic_feeding(&name).is_some()) {
             self.publish(ViewChange::VirtualQueue(name.clone(), false));
         }
+        self.publish_existence(&name, false);
         self.advise_destination(&name, false);
     }
 

@@ -13,7 +13,10 @@ use crate::store::{ListId, Origin, Put, Seq};
 #[inline]
 fn origin_of(send: &Send) -> Origin {
     let id = send.message.id();
-    Origin { producer: id.producer.stable_hash(send.target.stable_hash()), sequence: id.sequence as u64 }
+    Origin {
+        producer: id.producer.stable_hash(send.target.stable_hash() ^ send.message.sender_mark()),
+        sequence: id.sequence as u64,
+    }
 }
 
 /// What a send's confirmation waits for.

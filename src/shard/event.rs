@@ -67,6 +67,10 @@ pub struct Refusal {
 pub enum RefusalKind {
     /// The request makes no sense in the present state.
     Illegal,
+    /// The user, password or certificate is not valid.
+    Login,
+    /// The user lacks the right.
+    Rights,
     ClientId,
     Selector,
     Destination,
@@ -126,6 +130,8 @@ pub enum ViewChange {
     TemporaryDeleted(Destination, Message),
     /// A queue that a virtual topic feeds exists, or no longer does.
     VirtualQueue(Destination, bool),
+    /// A queue or topic exists, or no longer does. Only rights need to know.
+    Exists(Destination, bool),
     /// A destination holds its producers back, or no longer does.
     Full(Destination, bool),
     Room(usize, Room),

@@ -7,6 +7,7 @@ use super::read_ahead::ReadAhead;
 use super::stored::repeats;
 use super::{Answer, JobAction, JobCommand, Progress, Shard, Ticket};
 use crate::message::{Draft, Field, Message, schedule};
+use crate::security::Right;
 use crate::store::{Entry, EntryState, ListId, Seq};
 
 /// How many index entries one step of the budget looks at.
@@ -18,6 +19,13 @@ pub(super) struct JobWalk {
     ticket: Ticket,
     from: Seq,
     pub read_ahead: ReadAhead,
+}
+
+fn is_allowed(command: &JobCommand, job: &Message) -> bool {
+    let right = if matches!(command.action, JobAction::Browse(_)) { Right::Read } else { Right::Write };
+    command.grants.as_ref().is_none_or(|grants| {
+        job.destination().parts().is_ok_and(|parts| parts.iter().all(|part| grants.allow(right, part)))
+    })
 }
 
 impl Shard {
@@ -56,7 +64,7 @@ impl Shard {
                 return true;
             }
             let Some(entry) = entries.inspect(|entry| walk.from = entry.seq() + 1).find(is_candidate) else { continue };
-            let needs_body = !matches!(command.action, JobAction::RemoveAll);
+            let needs_body = !matches!(command.action, JobAction::RemoveAll) || command.grants.is_some();
             let job = needs_body
                 .then(|| walk.read_ahead.fetch_in_order(&mut self.store, list, entry, is_candidate))
                 .flatten();
@@ -66,6 +74,7 @@ impl Shard {
                 return false;
             }
             match (&command.action, job) {
+                (_, Some(job)) if !is_allowed(&command, &job) => {}
                 (JobAction::Browse(reply_to), Some(job)) => self.list_job(&job, reply_to),
                 (JobAction::Remove(id), Some(job)) if !schedule::has_job_id(&job, id) => {}
                 _ if self.moves.is_removing(list, entry.seq()) => {

@@ -205,6 +205,7 @@ impl Shard {
             Request::CreateDestination(destination, ticket) => self.handle_create(&destination, ticket),
             Request::DeleteDestination(destination, ticket) => self.handle_delete(&destination, ticket),
             Request::ClaimClientId { client, may_steal, ticket } => self.claim_client_id(client, may_steal, ticket),
+            Request::CheckOwner(client, ticket) => self.check_owner(&client, ticket),
             Request::ReleaseClientId(client, ticket) => self.release_client_id(&client, ticket),
             Request::LogPart { unit, shards, part } => self.log_part(unit, shards.map(|shards| *shards), *part),
             Request::CommitPart(unit) => self.commit_part(unit),

@@ -49,6 +49,8 @@ pub enum Request {
     CreateDestination(Destination, Ticket),
     DeleteDestination(Destination, Ticket),
 
+    /// Refused if the client id has a durable subscription of another user.
+    CheckOwner(Arc<Identity>, Ticket),
     /// Takes a client id. Its holder is evicted if it is the same connection on another socket, or on `may_steal`.
     ClaimClientId {
         client: Arc<Identity>,
@@ -236,6 +238,8 @@ pub struct JobCommand {
     /// The jobs that are next due in this span of wall-clock milliseconds.
     pub due_ms: std::ops::RangeInclusive<u64>,
     pub action: JobAction,
+    /// With these, only jobs for destinations that the asker may read are listed, and may write are removed.
+    pub grants: Option<Arc<crate::security::Grants>>,
 }
 
 #[derive(Debug)]

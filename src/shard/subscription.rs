@@ -26,8 +26,13 @@ pub(super) struct Subscription {
     pub offline_since_ms: u64,
 }
 
-fn definition_of(spec: &ConsumerSpec) -> Definition {
-    Definition { name: spec.name.clone(), selector: spec.options.selector.clone(), no_local: spec.options.no_local }
+fn definition_of(spec: &ConsumerSpec, owner: Option<String>) -> Definition {
+    Definition {
+        name: spec.name.clone(),
+        selector: spec.options.selector.clone(),
+        no_local: spec.options.no_local,
+        owner,
+    }
 }
 
 impl Shard {
@@ -36,7 +41,7 @@ impl Shard {
         let durable = spec.durable_name();
         let resumed = durable.as_ref().and_then(|name| self.durables.get(name)).copied();
         let list = resumed.unwrap_or_else(|| {
-            let definition = definition_of(&spec);
+            let definition = definition_of(&spec, spec.client.user.clone().filter(|_| self.config.logins.is_some()));
             let stored = durable.clone().filter(|_| self.config.persistent);
             let list =
                 self.store.create_list(stored.map(|name| Descriptor::Durable(name, definition.clone()).encode()));
@@ -126,7 +131,8 @@ impl Shard {
         let Some((name, &list)) = spec.durable_name().and_then(|name| self.durables.get_key_value(&name)) else {
             return false;
         };
-        if self.subscriptions[list].definition == definition_of(spec) {
+        let definition = &self.subscriptions[list].definition;
+        if *definition == definition_of(spec, definition.owner.clone()) {
             return false;
         }
         let (client_id, subscription, discarded) = (&name.client_id, &name.name, self.store.len(list));

@@ -123,7 +123,7 @@ pub fn write() -> Vec<SimulatedDisk> {
     shards.declare(picky.home_shard(2), &Descriptor::Destination { name: picky, wanted });
 
     let durable = |name: &str, topic: &Destination| {
-        let definition = Definition { name: topic.clone(), selector: None, no_local: false };
+        let definition = Definition { name: topic.clone(), selector: None, no_local: false, owner: None };
         Descriptor::Durable(DurableName { client_id: "reader".into(), name: name.into() }, definition)
     };
     for (shard, topic) in pair(Destination::topic, "news").iter().enumerate() {

@@ -5,3 +5,4 @@ mod common;
 mod refusals;
 mod restrictions;
 mod running;
+mod security;

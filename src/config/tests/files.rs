@@ -47,7 +47,10 @@ fn each_example_in_the_reference_file_loads_and_changes_something() {
 #[test]
 fn the_reference_file_names_every_setting_and_choice() {
     let words: Vec<_> = REFERENCE.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-    let missing: Vec<_> = Config::words().into_iter().filter(|word| !words.contains(word)).collect();
+    let missing: Vec<_> = Config::words()
+        .into_iter()
+        .filter(|word| !words.contains(word) && !REFERENCE.contains(&format!("{word:?}")))
+        .collect();
     assert_eq!(missing, [""; 0]);
 }
 
@@ -107,7 +110,7 @@ fn settings_that_contradict_each_other_are_refused() {
     let text = "scheduler.enabled = false\nplugins.redelivery = {}\n[[listeners]]\n[[listeners]]";
     assert_problems(text, &[(2, "needs the scheduler"), (4, "already on 127.0.0.1:61616")]);
     assert_problems("listeners = []", &[(1, "at least one")]);
-    assert_eq!(config("listeners = [{ address = 'a:0' }, { address = 'a:0' }]").listeners.len(), 2);
+    assert_eq!(config("listeners = [{ address = '[::1]:0' }, { address = '[::1]:0' }]").listeners.len(), 2);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 mod files;
 mod manual;
 mod rules;
+mod security;
 mod xml;
 
 use std::path::Path;

@@ -84,22 +84,22 @@ fn settings_without_effect_load_with_a_note_each() {
 #[test]
 fn what_the_broker_lacks_is_refused_by_name() {
     let text = "<beans><broker deleteAllMessagesOnStartup='true'>
-        <plugins><simpleAuthenticationPlugin/>
+        <plugins><runtimeConfigurationPlugin/>
           <bean class='com.example.Audit'/></plugins>
         <persistenceAdapter><jdbcPersistenceAdapter dataSource='#db'/></persistenceAdapter>
         <networkConnectors><networkConnector/></networkConnectors>
         <transportConnectors><transportConnector uri='tcp://127.0.0.1:61616'/>
-          <transportConnector uri='nio+ssl://127.0.0.1:1?needClientAuth=true'/>
+          <transportConnector uri='udp://127.0.0.1:1'/>
           <transportConnector uri='stomp://127.0.0.1:2'/></transportConnectors>
         </broker><camelContext/>
         <import resource='more.xml'/></beans>";
     let expected = [
         (1, "deleteAllMessagesOnStartup: not supported"),
-        (2, "simpleAuthenticationPlugin: not supported"),
+        (2, "runtimeConfigurationPlugin: not supported"),
         (3, "com.example.Audit: not supported"),
         (4, "jdbcPersistenceAdapter: not supported"),
         (5, "networkConnector: not supported"),
-        (7, "nio+ssl://: not supported"),
+        (7, "udp://: not supported"),
         (8, "stomp://: not supported"),
         (9, "camelContext: not supported"),
         (10, "more.xml: not supported"),

@@ -43,6 +43,37 @@ pub fn words(text: &str) -> Outcome {
     Ok(Converted::Many(text.split_whitespace().map(String::from).collect()))
 }
 
+/// A comma list, such as of groups.
+pub fn names(text: &str) -> Outcome {
+    Ok(Converted::Many(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()))
+}
+
+/// Taken as it stands, an encrypted value would become the password.
+pub fn secret(text: &str) -> Outcome {
+    if text.starts_with("ENC(") { Err("is encrypted, and ringmq has not been given its key".into()) } else { one(text) }
+}
+
+/// A Spring resource. A relative one is looked for beside the file, which is on ActiveMQ's class path.
+pub fn resource(text: &str) -> Outcome {
+    let path = ["file://", "file:", "classpath:"].iter().find_map(|scheme| text.trim().strip_prefix(scheme));
+    one(path.unwrap_or(text.trim()).trim_end_matches('/'))
+}
+
+/// Versions before 1.2 are left out, as Java leaves them out too.
+pub fn tls_versions(text: &str) -> Outcome {
+    let versions =
+        text.split(',').map(str::trim).filter(|name| !matches!(*name, "SSLv2Hello" | "SSLv3" | "TLSv1" | "TLSv1.1"));
+    Ok(Converted::Many(versions.map(String::from).collect()))
+}
+
+pub fn optional_if_true(text: &str) -> Outcome {
+    one_if(parse_flag(text)?, "optional")
+}
+
+pub fn required_if_true(text: &str) -> Outcome {
+    one_if(parse_flag(text)?, "required")
+}
+
 /// Zero and `Long.MAX_VALUE` are common ways to say "at once" and "never", so both ends are clamped.
 pub fn millis(text: &str) -> Outcome {
     let millis =

@@ -72,7 +72,32 @@ pub(super) fn read(
         );
     }
     combine(&mut tree, &origin, findings);
+    place_security(&mut tree, &origin, placeholders.conf(), findings);
     Ok(tree)
+}
+
+/// Moves the login and rights plugins to their own tables, and finds the files that they and `sslContext` name.
+fn place_security(tree: &mut Node, origin: &Origin, conf: &Path, findings: &mut Findings) {
+    for key in ["logins", "rights"] {
+        let Some(Node { value: Value::List(plugins), .. }) = tree.enter("plugins", origin).take(key) else { continue };
+        for plugin in plugins {
+            if tree.take(key).is_some() {
+                findings
+                    .unsupported(&plugin.origin, &format!("an earlier plugin decides the {key}; keep one of the two"));
+            }
+            tree.put(key, &plugin.origin, plugin.value);
+        }
+    }
+    let beside = |name: &str| Value::Text(conf.join(name).to_string_lossy().into());
+    if tree.get("logins").is_some_and(|logins| logins.get("jaas").is_some()) {
+        tree.put("logins.jaas.file", origin, beside("login.config"));
+    }
+    for key in ["key_store", "trust_store", "revocation_list"] {
+        if let Some(Node { value: Value::Text(name), origin }) = tree.get("tls").and_then(|tls| tls.get(key)) {
+            let (path, origin) = (beside(name), origin.clone());
+            tree.put(&format!("tls.{key}"), &origin, path);
+        }
+    }
 }
 
 fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) {

@@ -29,6 +29,11 @@ impl<'a> Placeholders<'a> {
         Self { folders, environment }
     }
 
+    /// The folder of the file.
+    pub fn conf(&self) -> &Path {
+        Path::new(&self.folders[0].1)
+    }
+
     /// What a placeholder stands for is taken as it is, and not expanded again.
     pub fn expand(&self, text: &str) -> Result<String, String> {
         if text.contains("#{") {

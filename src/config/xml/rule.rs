@@ -8,6 +8,8 @@ pub struct Rule {
     /// Separated by spaces. A `*` at either end of one stands for any text.
     names: &'static str,
     pub is_required: bool,
+    /// The value of an attribute that is left out.
+    pub default: Option<&'static str>,
     pub meaning: Meaning,
 }
 
@@ -43,11 +45,15 @@ pub enum Scope {
 
 impl Rule {
     pub const fn new(names: &'static str, meaning: Meaning) -> Self {
-        Self { names, is_required: false, meaning }
+        Self { names, is_required: false, default: None, meaning }
     }
 
     pub const fn required(self) -> Self {
         Self { is_required: true, ..self }
+    }
+
+    pub const fn or(self, default: &'static str) -> Self {
+        Self { default: Some(default), ..self }
     }
 
     /// The names without a `*`.

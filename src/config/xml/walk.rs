@@ -70,6 +70,9 @@ impl Walker<'_, '_> {
         let pairs: Vec<_> = attributes
             .map(|each| Pair { origin: Origin::new(each.range().start, each.name()), value: each.value() })
             .collect();
+        for (rule, value) in rules.iter().filter_map(|rule| Some((rule, rule.default?))) {
+            self.pair(rule, &Pair { origin: origin.clone(), value }, table);
+        }
         self.pairs(&pairs, "attribute", rules, table);
 
         for rule in rules.iter().filter(|rule| rule.is_required) {
@@ -103,7 +106,11 @@ impl Walker<'_, '_> {
     }
 
     fn pair(&mut self, rule: &Rule, Pair { origin, value }: &Pair, table: &mut Node) {
-        let expanded = self.placeholders.expand(value);
+        let mut expanded = self.placeholders.expand(value);
+        // The usual messages quote the text.
+        if origin.name.to_ascii_lowercase().ends_with("password") {
+            expanded = expanded.map_err(|_| "holds a placeholder or expression that has no value here".into());
+        }
         match rule.meaning {
             Meaning::Attribute(key, convert) => {
                 let value = match self.findings.check(origin, expanded.and_then(|value| convert(&value))) {
@@ -152,14 +159,18 @@ impl Walker<'_, '_> {
             format!("unknown scheme {scheme:?}; the nearest valid one is {nearest}")
         });
         let rule = self.findings.check(origin, rule)?;
+        let scheme_origin = Origin::new(origin.offset, &format!("{scheme}://"));
         if let Meaning::Unsupported(reason) = rule.meaning {
-            self.findings.unsupported(&Origin::new(origin.offset, &format!("{scheme}://")), reason);
+            self.findings.unsupported(&scheme_origin, reason);
             return None;
+        }
+        if scheme.ends_with("ssl") || scheme == "wss" {
+            table.put("tls", &scheme_origin, Value::Text("true".into()));
         }
 
         let mut options = flatten(options);
         if let Meaning::Element(Scope::Setting(key, value), own_options) = rule.meaning {
-            table.put(key, &Origin::new(origin.offset, &format!("{scheme}://")), Value::Text(value.into()));
+            table.put(key, &scheme_origin, Value::Text(value.into()));
             options.extend(flatten(own_options));
         }
 

@@ -1,5 +1,6 @@
 //! Decodes what clients send, other than messages, from the newest layout.
 
+use crate::client::Secret;
 use crate::message::schema::{self, Class, Kind, code};
 use crate::message::wire::{Reader, Result, WireError, Writer};
 use crate::message::{DestinationRef, JavaStr, MessageId, ProducerId};
@@ -55,6 +56,7 @@ pub struct ConnectionInfo<'a> {
     pub id: JavaStr<'a>,
     pub client_id: Option<JavaStr<'a>>,
     pub user: Option<JavaStr<'a>>,
+    pub password: Option<Secret>,
     pub is_manageable: bool,
     pub is_fault_tolerant: bool,
     pub is_reconnect: bool,
@@ -211,13 +213,14 @@ pub fn decode(frame: &[u8]) -> Result<(Header, Command<'_>)> {
 fn read_connection<'a>(reader: &mut Reader<'a>) -> Result<ConnectionInfo<'a>> {
     let id = if reader.object_of(code::CONNECTION_ID)? { reader.string()? } else { None };
     let id = id.ok_or(WireError::Missing("connection id"))?;
-    let (client_id, _password, user) = (reader.string()?, reader.string()?, reader.string()?);
+    let (client_id, password, user) = (reader.string()?, reader.string()?, reader.string()?);
     skip_brokers(reader)?;
     let (_broker_master, is_manageable, _client_master) = (reader.bool()?, reader.bool()?, reader.bool()?);
     Ok(ConnectionInfo {
         id,
         client_id,
         user,
+        password: password.map(|password| Secret::new(password.to_str())),
         is_manageable,
         is_fault_tolerant: reader.bool()?,
         is_reconnect: reader.bool()?,

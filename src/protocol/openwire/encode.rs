@@ -63,6 +63,7 @@ fn throwable(writer: &mut Writer<'_>, refusal: &Refusal, is_jakarta: bool) {
     let xa = |code: i32| ("javax.transaction.xa.XAException".into(), format!("{}. xaErrorCode:{code}", refusal.text));
     let (class, text) = match refusal.kind {
         RefusalKind::Illegal => jms("JMSException"),
+        RefusalKind::Login | RefusalKind::Rights => ("java.lang.SecurityException".into(), refusal.text.clone()),
         RefusalKind::ClientId => jms("InvalidClientIDException"),
         RefusalKind::Selector => jms("InvalidSelectorException"),
         RefusalKind::Destination => jms("InvalidDestinationException"),

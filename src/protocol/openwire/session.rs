@@ -117,7 +117,7 @@ impl OpenWire {
         let (period_ms, delay_ms) =
             (ours.inactivity_ms.min(theirs.inactivity_ms), ours.inactivity_delay_ms.min(theirs.inactivity_delay_ms));
         wire.watch_idleness(period_ms, (period_ms * 2).div_ceil(3), context.now.mono_ms + delay_ms);
-        let (config, url) = (&context.config, format!("tcp://{}", listener.address));
+        let (config, url) = (&context.config, listener.url());
         self.say(wire, |writer| encode::broker_info(writer, crate::client::broker_id(), &url, &config.broker_name));
     }
 
@@ -168,8 +168,8 @@ impl Dialect for OpenWire {
                     write_for(version, out, |writer| match answer {
                         Answer::Refused(refusal) => {
                             // A failover client ignores the refusal of a replayed login, and only a close makes it try again.
-                            if refusal.kind == RefusalKind::ClientId {
-                                wire.ultimatum = Some((now.mono_ms + REFUSED_LINGER_MS, "its client id was refused"));
+                            if matches!(refusal.kind, RefusalKind::ClientId | RefusalKind::Login) {
+                                wire.ultimatum = Some((now.mono_ms + REFUSED_LINGER_MS, "its login was refused"));
                             }
                             encode::exception_response(writer, receipt as i32, &refusal, is_jakarta);
                         }

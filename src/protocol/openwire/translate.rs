@@ -211,6 +211,7 @@ impl OpenWire {
             connection_id: text(info.id),
             client_id: info.client_id.map(text),
             user: info.user.map(text),
+            password: info.password.clone(),
             fails_over: info.is_fault_tolerant,
             is_reconnect: info.is_reconnect,
             ..wire.login(connection, context)

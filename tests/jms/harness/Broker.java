@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.springframework.util.FileSystemUtils;
 
 /** A broker in a child process, with its own loopback port and data directory. */
@@ -21,6 +22,7 @@ public final class Broker implements AutoCloseable {
     private static final int LOG_LINES_SHOWN = 5;
 
     private final String program;
+    private final String scheme;
     private final int port;
     private final Path directory;
     private final Path config;
@@ -33,6 +35,7 @@ public final class Broker implements AutoCloseable {
 
     Broker(String program, Config settings) throws IOException {
         this.program = program;
+        scheme = settings.body().contains("<sslContext") ? "ssl" : "tcp";
         try (ServerSocket free = new ServerSocket(0, 1, HOST)) {
             port = free.getLocalPort();
         }
@@ -45,7 +48,21 @@ public final class Broker implements AutoCloseable {
 
     /** The address for a client, with the options as its query part. */
     public String url(String options) {
-        return "tcp://" + HOST.getHostAddress() + ":" + port + (options.isEmpty() ? "" : "?" + options);
+        return scheme + "://" + HOST.getHostAddress() + ":" + port + (options.isEmpty() ? "" : "?" + options);
+    }
+
+    /** Puts a file beside the configuration. */
+    void write(String name, String text) throws IOException {
+        Files.writeString(directory.resolve(name), text);
+    }
+
+    public Stream<String> log() throws IOException {
+        return Files.readAllLines(log).stream();
+    }
+
+    /** Sends SIGHUP. */
+    public void hangUp() throws IOException, InterruptedException {
+        new ProcessBuilder("sh", "-c", "kill -HUP " + process.pid()).start().waitFor();
     }
 
     Socket openSocket() throws IOException {

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.net.Socket;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
@@ -183,10 +184,21 @@ public abstract class Fixture {
 
     /** Starts real ActiveMQ beside the broker under test, to compare the two. It ends with the scenario. */
     protected Broker reference(Config config) throws IOException, InterruptedException {
-        Broker reference = new Broker(Options.ACTIVEMQ, config);
-        references.add(reference);
-        reference.start();
-        return reference;
+        return start(Options.ACTIVEMQ, config, Map.of());
+    }
+
+    /** Starts another broker under test, with these files beside its configuration. It ends with the scenario. */
+    protected Broker ownBroker(Config config, Map<String, String> files) throws IOException, InterruptedException {
+        return start(Options.BROKER, config, files);
+    }
+
+    private Broker start(String program, Config config, Map<String, String> files)
+            throws IOException, InterruptedException {
+        Broker started = new Broker(program, config);
+        references.add(started);
+        for (var file : files.entrySet()) started.write(file.getKey(), file.getValue());
+        started.start();
+        return started;
     }
 
     /** The session behind the shorthands of {@link Steps}. Its sends return only once the broker has the message. */

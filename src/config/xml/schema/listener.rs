@@ -14,19 +14,19 @@ pub const CONNECTOR: &[Rule] = &[
 
 /// Each with the options that only it has.
 const SCHEMES: &[Rule] = &[
-    group("tcp nio", &[]),
-    unsupported("ssl *+ssl wss https", TLS),
+    group("tcp nio ssl nio+ssl", &[]),
     unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
     means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", &[]),
     means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", &[]),
     means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", &[]),
     means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", &[]),
     means("ws wss", "protocol", "websocket", &[]),
-    unsupported("http udp xmpp", "use tcp://"),
+    unsupported("http https udp xmpp", "use tcp://"),
 ];
 
 const OPTIONS: &[Rule] = &[
     set("maximumConnections", "max_connections", plain),
+    include(security::TLS_OPTIONS),
     set("allowLinkStealing", "allow_link_stealing", plain),
     set("wireFormat.maxFrameSize", "max_frame_size", plain),
     set("wireFormat.maxInactivityDuration", "max_inactivity", positive_millis),

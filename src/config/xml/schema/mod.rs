@@ -4,6 +4,7 @@ mod listener;
 mod plugins;
 mod policy;
 mod routing;
+mod security;
 
 use super::convert::*;
 use super::rule::*;
@@ -13,8 +14,6 @@ const JVM: &str = "there is no JVM or Spring context";
 const STORE: &str = "ringmq's own store needs no such tuning, and always syncs before it confirms";
 const NETWORK: &str = "it concerns networks of brokers only";
 const JAVA: &str = "ringmq runs no Java classes";
-const TLS: &str = "ringmq has no TLS yet";
-const SECURITY: &str = "ringmq has no logins or rights yet";
 
 pub const ROOT: &[Rule] = &[group("beans", BEANS), group("broker", BROKER)];
 
@@ -50,6 +49,9 @@ const BROKER: &[Rule] = &[
     set("persistent", "persistent", plain),
     set("advisorySupport", "advisory_support", plain),
     set("allowTempAutoCreationOnSend", "allow_temp_auto_creation_on_send", plain),
+    set("populateJMSXUserID", "populate_user_id", plain),
+    no_effect("useAuthenticatedPrincipalForJMSXUserID", "JMSXUserID is always the user that logged in"),
+    group("sslContext", &[table("sslContext", "tls", security::SSL_CONTEXT)]),
     set("schedulerSupport", "scheduler.enabled", plain),
     set("maxSchedulerRepeatAllowed", "scheduler.max_repeat", plain),
     set("schedulePeriodForDestinationPurge", "cleanup.destination_purge_period", positive_millis),
@@ -67,7 +69,7 @@ const BROKER: &[Rule] = &[
     table("plugins", "plugins", plugins::PLUGINS),
     group("shutdownHooks services", &[BEAN]),
     group("networkConnectors", &[unsupported("*", "ringmq joins no network of brokers yet")]),
-    only("deleteAllMessagesOnStartup populateJMSXUserID rejectDurableConsumers useLocalHostBrokerName", "false"),
+    only("deleteAllMessagesOnStartup rejectDurableConsumers useLocalHostBrokerName", "false"),
     only("anonymousProducerAdvisorySupport", "false"),
     only("keepDurableSubsActive rollbackOnlyOnAsyncException", "true"),
     no_effect("useJmx managementContext populateUserNameInMBeans mbeanInvocationTimeout", JMX),
@@ -89,7 +91,6 @@ const BROKER: &[Rule] = &[
     ),
     no_effect("enableStatistics", "counters are always kept"),
     no_effect("maxPurgedDestinationsPerSweep", "a sweep never holds up other work"),
-    unsupported("sslContext", TLS),
     unsupported("messageAuthorizationPolicy", JAVA),
     unsupported("persistenceFactory", "remove it to use ringmq's own store"),
     unsupported("jmsBridgeConnectors proxyConnectors", "run the bridge in a process of its own, as a client"),

@@ -16,11 +16,7 @@ pub const PLUGINS: &[Rule] = &[
     BEAN,
     no_effect("loggingBrokerPlugin", "ringmq keeps its own log"),
     no_effect("connectionDotFilePlugin destinationDotFilePlugin", "ringmq draws no diagrams"),
-    unsupported(
-        "simpleAuthenticationPlugin jaasAuthenticationPlugin jaasCertificateAuthenticationPlugin
-         jaasDualAuthenticationPlugin authorizationPlugin",
-        SECURITY,
-    ),
+    include(security::PLUGINS),
     unsupported(
         "runtimeConfigurationPlugin destinationPathSeparatorPlugin traceBrokerPathPlugin
          virtualSelectorCacheBrokerPlugin destinationsPlugin",

@@ -1,0 +1,129 @@
+//! Users in TOML, reloading, and the files that stop a start. The JMS scenarios have rights and TLS.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    process::{Command, Stdio},
+};
+
+use libc::{SIGHUP, SIGTERM};
+use ringmq::{
+    message::Destination,
+    protocol::openwire::peer::{Endpoint, Incoming, Login, Peer, Request, Subscription},
+};
+
+use crate::common::{Broker, Home, PROGRAM, Process};
+
+struct Client {
+    stream: TcpStream,
+    peer: Peer,
+}
+
+impl Client {
+    fn log_in(broker: &Broker, user: &str, password: &str) -> Result<Self, String> {
+        let mut client = Self { stream: broker.connect(), peer: Peer::new(&format!("ID:{}", fastrand::u64(..))) };
+        client.ask(Request::Connect(Login { user: Some(user), password: Some(password), ..Login::default() }))?;
+        Ok(client)
+    }
+
+    fn ask(&mut self, request: Request) -> Result<(), String> {
+        self.peer.ask(request);
+        self.stream.write_all(&std::mem::take(&mut self.peer.output)).unwrap();
+        self.wait_for(|incoming| match incoming {
+            Incoming::Done { .. } => Some(Ok(())),
+            Incoming::Refused { exception, .. } => Some(Err(exception.to_string())),
+            _ => None,
+        })
+    }
+
+    fn wait_for<T>(&mut self, pick: impl Fn(Incoming) -> Option<T>) -> T {
+        loop {
+            let mut length = [0; 4];
+            self.stream.read_exact(&mut length).unwrap();
+            let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+            self.stream.read_exact(&mut frame).unwrap();
+            if let Some(picked) = pick(Incoming::decode(&frame).unwrap()) {
+                return picked;
+            }
+        }
+    }
+
+    fn consume(&mut self, value: i64, queue: &str) -> Result<(), String> {
+        self.ask(Request::OpenConsumer(Subscription::new(Endpoint { session: 1, value }, &Destination::queue(queue))))
+    }
+}
+
+fn hash(password: &str) -> String {
+    let mut child = Command::new(PROGRAM).arg("password").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(child.stdin.take().unwrap(), "{password}").unwrap();
+    String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap().trim().into()
+}
+
+#[test]
+fn sighup_applies_new_users_and_rights_to_open_connections_and_a_bad_file_changes_nothing() {
+    let hash = hash("ann-secret");
+    let config = |other: &str, queue: &str| {
+        format!(
+            "listeners = [{{ address = '127.0.0.1:0' }}]
+            logins.users = [
+                {{ name = 'ann', proof.hash = '{hash}', groups = ['staff'] }},
+                {{ name = '{other}', proof.password = 'other-secret' }},
+            ]
+            rights.entries = [{{ destinations = ['queue://{queue}'], read = ['staff'], admin = ['staff'] }}]"
+        )
+    };
+    let home = Home::with_config(&config("bob", "old"));
+    let mut broker = home.start(2);
+    for (user, password) in [("ann", "wrong-secret"), ("nobody", "ann-secret"), ("ann", hash.as_str())] {
+        let refusal = format!("java.lang.SecurityException: User name [{user}] or password is invalid.");
+        assert_eq!(Client::log_in(&broker, user, password).err(), Some(refusal));
+    }
+    let mut ann = Client::log_in(&broker, "ann", "ann-secret").unwrap();
+    assert!(Client::log_in(&broker, "ann", "wrong-secret").is_err());
+    let mut bob = Client::log_in(&broker, "bob", "other-secret").unwrap();
+    ann.consume(1, "old").unwrap();
+
+    let bad_files = [("logins.users = [{ name = 'ann', proof = 'a-secret' }]", "expected a table"), ("", "a restart")];
+    for (bad, cause) in bad_files {
+        fs::write(home.config(), bad).unwrap();
+        broker.process.signal(SIGHUP);
+        assert!(broker.process.wait_for_line(cause).contains("stay in force"));
+        assert!(Client::log_in(&broker, "bob", "other-secret").is_ok() && Client::log_in(&broker, "x", "y").is_err());
+    }
+
+    fs::write(home.config(), config("cat", "new")).unwrap();
+    broker.process.signal(SIGHUP);
+    bob.stream.read_to_end(&mut Vec::new()).unwrap();
+    ann.wait_for(|incoming| matches!(incoming, Incoming::ConsumerControl { close: true, .. }).then_some(()));
+    assert!(ann.consume(2, "old").unwrap_err().ends_with("User ann is not authorized to read from: queue://old"));
+    ann.consume(3, "new").unwrap();
+    assert!(Client::log_in(&broker, "cat", "other-secret").is_ok());
+
+    let log = broker.stop(SIGTERM);
+    assert!(!log.iter().any(|line| line.contains("-secret") || line.contains("argon2")), "{log:#?}");
+}
+
+#[test]
+fn a_login_that_cannot_be_enforced_stops_the_start_by_name() {
+    let module = |rest: &str| format!("activemq {{\norg.apache.activemq.jaas.{rest};\n}};");
+    for (login_config, cause) in [
+        (module("LDAPLoginModule required connectionPassword=a-secret"), "LDAPLoginModule\" is not supported"),
+        (module("GuestLoginModule required colour=a-secret"), "the option \"colour\""),
+        (module("GuestLoginModule welcome"), "needs a flag"),
+        (module("PropertiesLoginModule required"), "user: cannot be read"),
+        (module("GuestLoginModule required a-secret"), "line 2 is not valid"),
+        ("other {};".into(), "no entry named \"activemq\""),
+    ] {
+        let home = Home::with_config(
+            "<broker><plugins><jaasAuthenticationPlugin configuration='activemq'/></plugins>
+            <transportConnectors><transportConnector uri='tcp://127.0.0.1:0'/></transportConnectors></broker>",
+        );
+        fs::write(home.folder.path().join("login.config"), login_config).unwrap();
+        for command in [&mut home.serve(), Command::new(PROGRAM).args(["config", "check"]).arg(home.config())] {
+            let (status, log) = Process::spawn(command).finish();
+            let log = log.join("\n");
+            assert!(!status.success() && log.contains(cause) && !log.contains("-secret"), "{cause}: {log}");
+        }
+    }
+}
