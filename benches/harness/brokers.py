@@ -15,6 +15,8 @@ from . import tools
 ACTIVEMQ, TUNED, ARTEMIS, RINGMQ = NAMES = ("activemq", "activemq-tuned", "artemis", "ringmq")
 HOST = "127.0.0.1"
 START_SECONDS_MAX = 300
+USER = PASSWORD = "benchmark"
+SSL_CONTEXT = f'<sslContext><sslContext keyStore="key.p12" keyStorePassword="{PASSWORD}"/></sslContext>'
 STOP_SECONDS_MAX = 30
 
 
@@ -31,12 +33,15 @@ class Broker:
     has_scheduler: bool
     #: How often to look for expired messages. This is every broker's default.
     expiry_period_ms: int = 30_000
+    has_tls: bool = False
+    #: For ringmq: logins and rights, which the load generator's user passes.
+    is_guarded: bool = False
     port: int = 0
     process: subprocess.Popen[bytes] | None = None
 
     @property
     def url(self) -> str:
-        return f"tcp://{HOST}:{self.port}"
+        return f"{'ssl' if self.has_tls else 'tcp'}://{HOST}:{self.port}"
 
     @property
     def pid(self) -> int:
@@ -95,20 +100,37 @@ class Broker:
             return probe.connect_ex((HOST, self.port)) == 0 and probe.getsockname()[1] != self.port
 
     def _command(self) -> list[str | Path]:
+        if self.has_tls:
+            self._make_key()
         if self.name == RINGMQ:
             shards = ["--shards", str(self.shards)] if self.shards else []
-            config = self._configure("ringmq.toml")
+            guard = (tools.PEERS / "guard.toml").read_text() if self.is_guarded else ""
+            config = self._configure("ringmq.toml", tls=str(self.has_tls).lower(), guard=guard)
             return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", "off", *shards]
         if self.name == ARTEMIS:
-            config = self._configure("artemis.xml", journal=artemis_journal(), sync_ns=sync_ns(self.folder.parent))
+            tls = f"sslEnabled=true;keyStorePath={self.folder}/key.p12;keyStorePassword={PASSWORD};"
+            config = self._configure(
+                "artemis.xml",
+                journal=artemis_journal(),
+                sync_ns=sync_ns(self.folder.parent),
+                tls=tls if self.has_tls else "",
+            )
             return [*tools.java("artemis"), "Artemis", config]
         config = self._configure(
             "activemq.xml",
+            url=self.url,
+            tls=SSL_CONTEXT if self.has_tls else "",
             scheduler=str(self.has_scheduler).lower(),
             optimized_dispatch=str(self.name == TUNED).lower(),
             preallocation="zeros" if self.name == TUNED else "sparse_file",
         )
         return [*tools.java("activemq"), "ActiveMq", config]
+
+    def _make_key(self) -> None:
+        """Every broker gets the same kind of key, and the load generator its certificate."""
+        store = ["-alias", "broker", "-keystore", self.folder / "key.p12", "-storepass", PASSWORD]
+        tools.call("keytool", "-genkeypair", *store, "-keyalg", "RSA", "-dname", "CN=bench", "-ext", f"san=ip:{HOST}")
+        tools.call("keytool", "-exportcert", *store, "-rfc", "-file", self.folder / "trust.pem")
 
     def _configure(self, name: str, **settings: object) -> Path:
         common = {"port": self.port, "data": self.folder / "data", "expiry_period_ms": self.expiry_period_ms}

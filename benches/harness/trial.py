@@ -1,6 +1,7 @@
 """One workload on one broker: fresh brokers, runs of the load generator, and the figures that they give."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .brokers import Broker, RunError
+from .brokers import PASSWORD, USER, Broker, RunError
 from .figures import Figure
 
 Report = dict[str, Any]
@@ -84,10 +85,17 @@ class Trial:
 def bench(broker: Broker, workload: str, seconds_max: float | None = None, /, **options: object) -> Report:
     """Runs `ringmq bench`. Each keyword is one of its options, and `True` stands for a switch."""
     command = [str(broker.ringmq), "bench", workload, "--json", "--url", broker.url, "--broker-pid", str(broker.pid)]
+    if broker.has_tls:
+        options["trust"] = broker.folder / "trust.pem"
+    if broker.is_guarded:
+        options["user"] = USER
     for name, value in options.items():
         command += [f"--{name.replace('_', '-')}"] + ([] if value is True else [str(value)])
+    environment = {**os.environ, "RINGMQ_BENCH_PASSWORD": PASSWORD} if broker.is_guarded else None
     try:
-        finished = subprocess.run(command, capture_output=True, text=True, check=False, timeout=seconds_max)
+        finished = subprocess.run(
+            command, capture_output=True, text=True, check=False, timeout=seconds_max, env=environment
+        )
     except subprocess.TimeoutExpired:
         raise LossError(f"some messages had not arrived after {seconds_max} s") from None
     report: Report = json.loads(finished.stdout or "{}")

@@ -24,10 +24,12 @@ from .figures import (
     RECLAIM_IDLE,
     RECLAIM_LOADED,
     RESTART,
+    RIGHTS_COST,
     START,
     WILDCARD_COST,
     Figure,
 )
+from .security import rights, tls
 from .speed import SHARD_COUNTS, jms, latency, scaling, throughput, wildcards
 from .trial import PATIENCE_SECONDS, Trial
 from .upkeep import compaction, soak
@@ -131,6 +133,12 @@ GROUPS: dict[str, dict[str, Workload]] = {
         ),
         "scheduled": Workload(scheduled, limits={EARLY: 0, LATENESS: 10}, fresh=Fresh(180, 115, has_scheduler=True)),
         "expiry": Workload(expiry, limits={PROBE["p99"]: 5}, never_behind=EXPIRY, fresh=Fresh(130, 30)),
+    },
+    "security": {
+        "tls": Workload(tls, {RATE: 3}, fresh=Fresh(is_repeated=False)),
+        "rights": Workload(
+            rights, limits={RIGHTS_COST: 1.03}, fresh=Fresh(is_repeated=False), timed_runs=2, is_ringmq_only=True
+        ),
     },
     "footprint": {
         "backlog": Workload(

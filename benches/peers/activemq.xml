@@ -29,8 +29,9 @@
         <tempUsage><tempUsage limit="50 gb"/></tempUsage>
       </systemUsage>
     </systemUsage>
+    ${tls}
     <transportConnectors>
-      <transportConnector name="openwire" uri="tcp://127.0.0.1:${port}"/>
+      <transportConnector name="openwire" uri="${url}"/>
     </transportConnectors>
   </broker>
 </beans>

@@ -20,7 +20,7 @@
     <journal-pool-files>10</journal-pool-files>
 
     <acceptors>
-      <acceptor name="openwire">tcp://127.0.0.1:${port}?protocols=OPENWIRE;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;openwireMaxFrameSize=104857600;supportAdvisory=false;virtualTopicConsumerWildcards=Consumer.*.%3E%3B2</acceptor>
+      <acceptor name="openwire">tcp://127.0.0.1:${port}?${tls}protocols=OPENWIRE;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;openwireMaxFrameSize=104857600;supportAdvisory=false;virtualTopicConsumerWildcards=Consumer.*.%3E%3B2</acceptor>
     </acceptors>
     <address-settings>
       <address-setting match="#">

@@ -9,6 +9,8 @@ use super::Error;
 use super::network::Target;
 use super::plot::Plot;
 use super::workload::{AckMode, Pattern, Workload};
+use crate::config::Secret;
+use crate::security::tls;
 
 const PASSWORD_VARIABLE: &str = "RINGMQ_BENCH_PASSWORD";
 
@@ -32,9 +34,12 @@ pub struct Arguments {
     /// print the named workloads
     #[argh(switch)]
     pub(super) list: bool,
-    /// the broker (default: tcp://127.0.0.1:61616)
+    /// the broker, as tcp:// or ssl:// (default: tcp://127.0.0.1:61616)
     #[argh(option, default = "\"tcp://127.0.0.1:61616\".into()")]
     url: String,
+    /// for ssl://, a PEM file with the broker's certificate or its issuer's
+    #[argh(option)]
+    trust: Option<PathBuf>,
     /// the user to log in as; RINGMQ_BENCH_PASSWORD holds the password
     #[argh(option)]
     user: Option<String>,
@@ -158,13 +163,19 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn target(&self) -> Target {
-        Target {
-            address: self.url.trim_start_matches("tcp://").into(),
+    pub(super) fn target(&self) -> Result<Target, Error> {
+        let (address, tls) = match (self.url.strip_prefix("ssl://"), &self.trust) {
+            (Some(address), Some(trust)) => (address, Some(tls::client_config(trust, &Secret::default())?)),
+            (None, None) => (self.url.trim_start_matches("tcp://"), None),
+            _ => return Err(Error::Shape("an ssl:// URL and --trust go together")),
+        };
+        Ok(Target {
+            address: address.into(),
+            tls,
             user: self.user.clone(),
             password: std::env::var(PASSWORD_VARIABLE).ok(),
             pid: self.broker_pid,
-        }
+        })
     }
 
     pub(super) fn workload(&self) -> Result<Workload, Error> {

@@ -1,14 +1,14 @@
 //! One connection: its socket, and the part that it plays.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 
 use foldhash::HashSet;
-use mio::net::TcpStream;
 
 use super::Error;
 use super::latency::Latencies;
 use super::ledger::Ledger;
 use super::stamp::{Clock, Glance, Stamp};
+use super::stream::Stream;
 use crate::message::schema::VERSION_NEWEST_LAYOUT;
 use crate::protocol::openwire::frame::Splitter;
 use crate::protocol::openwire::peer::{Dispatch, Endpoint, Incoming, Peer, Request};
@@ -122,7 +122,7 @@ impl Conversation {
 }
 
 pub struct Link {
-    socket: TcpStream,
+    stream: Stream,
     splitter: Splitter,
     written_bytes: usize,
     pub may_read: bool,
@@ -134,11 +134,11 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(socket: TcpStream, peer: Peer, role: Box<dyn Role>) -> Self {
+    pub fn new(stream: Stream, peer: Peer, role: Box<dyn Role>) -> Self {
         let conversation = Conversation { peer, unanswered: 0, may_fail: HashSet::default() };
         let (may_read, may_write, is_hung_up) = (false, true, false);
         Self {
-            socket,
+            stream,
             splitter: Splitter::default(),
             written_bytes: 0,
             may_read,
@@ -150,9 +150,9 @@ impl Link {
     }
 
     /// Reads once and writes once, so that no link starves another.
-    pub fn serve(&mut self, buffer: &mut [u8], tally: &mut Tally) -> Result<Wait, Error> {
+    pub fn serve(&mut self, buffer: &mut [u8], decrypted: &mut Vec<u8>, tally: &mut Tally) -> Result<Wait, Error> {
         if self.may_read {
-            self.read(buffer, tally)?;
+            self.read(buffer, decrypted, tally)?;
         }
         let mut wait = Wait::Nothing;
         if self.conversation.peer.output.is_empty() {
@@ -168,32 +168,35 @@ impl Link {
     }
 
     pub fn write(&mut self) -> Result<(), Error> {
-        let output = &mut self.conversation.peer.output;
-        if output.is_empty() || !self.may_write {
-            return Ok(());
+        match self.may_write.then(|| self.write_once()) {
+            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => self.may_write = false,
+            result => _ = result.transpose()?,
         }
-        match self.socket.write(&output[self.written_bytes..]) {
-            Ok(count) => self.written_bytes += count,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => self.may_write = false,
-            Err(error) => return Err(error.into()),
+        Ok(())
+    }
+
+    fn write_once(&mut self) -> io::Result<()> {
+        let output = &mut self.conversation.peer.output;
+        if !output.is_empty() {
+            self.written_bytes += self.stream.write(&output[self.written_bytes..])?;
         }
         if self.written_bytes == output.len() {
             self.written_bytes = 0;
             output.clear();
         }
-        Ok(())
+        self.stream.flush()
     }
 
-    fn read(&mut self, buffer: &mut [u8], tally: &mut Tally) -> Result<(), Error> {
-        let count = match self.socket.read(buffer) {
-            Ok(0) => return Err(Error::Closed),
-            Ok(count) => count,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+    fn read(&mut self, buffer: &mut [u8], decrypted: &mut Vec<u8>, tally: &mut Tally) -> Result<(), Error> {
+        let capacity = buffer.len();
+        let (count, mut input) = match self.stream.read(buffer, decrypted) {
+            Ok((0, _)) => return Err(Error::Closed),
+            Ok(read) => read,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => (0, [].as_slice()),
             Err(error) => return Err(error.into()),
         };
-        self.may_read = count == buffer.len() || self.is_hung_up;
+        self.may_read = count == capacity || self.is_hung_up;
         tally.now_ns = tally.clock.now_ns();
-        let mut input = &buffer[..count];
         while let Some(frame) = self.splitter.next(&mut input, FRAME_BYTES_MAX)? {
             self.handle(Incoming::decode(&frame)?, tally)?;
         }

@@ -17,6 +17,7 @@ mod producer;
 mod report;
 mod stamp;
 mod strand;
+mod stream;
 mod template;
 mod usage;
 mod workload;
@@ -57,6 +58,8 @@ pub enum Error {
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error(transparent)]
+    TrustStore(#[from] crate::security::LoadError),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -76,7 +79,7 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
         return Ok(named::NAMED.iter().try_for_each(|named| writeln!(out, "{:22}{}", named.name, named.summary))?);
     }
 
-    let (report, latencies) = generator::run(&arguments.workload()?, arguments.target())?;
+    let (report, latencies) = generator::run(&arguments.workload()?, arguments.target()?)?;
     if arguments.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&report).map_err(io::Error::from)?)?;
     } else {

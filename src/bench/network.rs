@@ -1,8 +1,8 @@
 //! The event loop over a run's links.
 
 use std::io::{self, ErrorKind};
-use std::net::TcpStream;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mio::unix::SourceFd;
@@ -13,6 +13,7 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 use super::Error;
 use super::link::{ENDPOINT, Link, Role, Tally, Wait};
 use super::stamp::NANOS_PER_MILLI;
+use super::stream::Stream;
 use crate::protocol::openwire::peer::{Login, Peer, Request};
 
 const READ_BYTES: usize = 256 * 1024;
@@ -26,6 +27,7 @@ const KEEP_ALIVE_NS: u64 = INACTIVITY_MS / 3 * NANOS_PER_MILLI;
 
 pub struct Target {
     pub address: String,
+    pub tls: Option<Arc<rustls::ClientConfig>>,
     pub user: Option<String>,
     pub password: Option<String>,
     pub pid: Option<u32>,
@@ -40,6 +42,7 @@ pub struct Network {
     timer_ns: u64,
     keep_alive_ns: u64,
     buffer: Vec<u8>,
+    decrypted: Vec<u8>,
     /// The links to serve in the next turn, whether or not their sockets stir.
     pending: Vec<usize>,
     /// When the first of them has something to do.
@@ -63,6 +66,7 @@ impl Network {
             timer_ns: 0,
             keep_alive_ns: tally.now_ns + KEEP_ALIVE_NS,
             buffer: vec![0; READ_BYTES],
+            decrypted: Vec::new(),
             pending: Vec::new(),
             pending_ns: 0,
             links: Vec::new(),
@@ -73,16 +77,13 @@ impl Network {
     /// Logs in and opens the role, without waiting for the replies.
     pub fn connect(&mut self, login: Login<'_>, role: Box<dyn Role>) -> Result<(), Error> {
         let (index, address) = (self.links.len(), &self.target.address);
-        let socket =
-            TcpStream::connect(address).map_err(|source| Error::Connect { address: address.clone(), source })?;
-        socket.set_nodelay(true)?;
-        socket.set_nonblocking(true)?;
-        let mut socket = mio::net::TcpStream::from_std(socket);
-        self.poll.registry().register(&mut socket, Token(index), Interest::READABLE | Interest::WRITABLE)?;
+        let mut stream = Stream::connect(address, self.target.tls.as_ref())
+            .map_err(|source| Error::Connect { address: address.clone(), source })?;
+        self.poll.registry().register(&mut stream.socket, Token(index), Interest::READABLE | Interest::WRITABLE)?;
 
         // As long as the Java client's, because every send and ack repeats it.
         let id = format!("ID:bench-{}-{}-1:{index}", std::process::id(), self.tally.now_ns / NANOS_PER_MILLI);
-        let mut link = Link::new(socket, Peer::with_inactivity(&id, INACTIVITY_MS), role);
+        let mut link = Link::new(stream, Peer::with_inactivity(&id, INACTIVITY_MS), role);
         let (user, password) = (self.target.user.as_deref(), self.target.password.as_deref());
         link.conversation.ask(Request::Connect(Login { user, password, ..login }), &mut self.tally);
         link.conversation.ask(Request::OpenSession(ENDPOINT.session), &mut self.tally);
@@ -117,12 +118,13 @@ impl Network {
         self.pending_ns = u64::MAX;
         let mut kept = 0;
         for position in 0..served.len() {
-            let due_ns = match self.links[served[position]].serve(&mut self.buffer, &mut self.tally)? {
-                Wait::Socket => continue,
-                Wait::Deliveries => u64::MAX,
-                Wait::Until(due_ns) => due_ns,
-                Wait::Nothing => 0,
-            };
+            let due_ns =
+                match self.links[served[position]].serve(&mut self.buffer, &mut self.decrypted, &mut self.tally)? {
+                    Wait::Socket => continue,
+                    Wait::Deliveries => u64::MAX,
+                    Wait::Until(due_ns) => due_ns,
+                    Wait::Nothing => 0,
+                };
             self.pending_ns = self.pending_ns.min(due_ns);
             served[kept] = served[position];
             kept += 1;
