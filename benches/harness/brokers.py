@@ -128,7 +128,7 @@ class Broker:
 
     def _make_key(self) -> None:
         """Every broker gets the same kind of key, and the load generator its certificate."""
-        store = ["-alias", "broker", "-keystore", self.folder / "key.p12", "-storepass", PASSWORD]
+        store: list[str | Path] = ["-alias", "broker", "-keystore", self.folder / "key.p12", "-storepass", PASSWORD]
         tools.call("keytool", "-genkeypair", *store, "-keyalg", "RSA", "-dname", "CN=bench", "-ext", f"san=ip:{HOST}")
         tools.call("keytool", "-exportcert", *store, "-rfc", "-file", self.folder / "trust.pem")
 

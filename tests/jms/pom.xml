@@ -103,6 +103,11 @@
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-jaas</artifactId>
+          <version>${activemq.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-spring</artifactId>
           <version>${activemq.version}</version>
         </dependency>

@@ -2,6 +2,7 @@ package harness;
 
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.jms.Destination;
 import javax.jms.JMSException;
 import javax.jms.Session;
 import org.apache.activemq.ActiveMQConnectionFactory;
@@ -40,5 +41,10 @@ public abstract class Guarded extends Steps {
 
     protected Session login(String url, String user, String password) throws JMSException {
         return session(open(new ActiveMQConnectionFactory(user, password, url)), AUTO);
+    }
+
+    /** Through an anonymous producer, so that the send itself is what the broker judges. */
+    protected static void sendUnannounced(Session session, Destination to) throws JMSException {
+        session.createProducer(null).send(to, session.createTextMessage("text"));
     }
 }
