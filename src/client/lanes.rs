@@ -5,9 +5,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::replies::Sequel;
-use super::{Connection, Context, EndpointId, Receipt, RefusalKind, Sends};
+use super::{Admission, Connection, Context, EndpointId, Receipt, RefusalKind, Sends};
 use crate::config::WhenFull;
 use crate::shard::{BranchKey, Request, Send, Unit};
+use crate::store::Purpose;
 
 /// The socket is not read while this much waits in lanes.
 const PARKED_BYTES_MAX: usize = 8 << 20;
@@ -62,6 +63,7 @@ struct Lane {
     /// Each with the monotonic time at which it came.
     waiting: VecDeque<(u64, Work)>,
     awaits_unit: bool,
+    awaits_space: bool,
     /// When the first in line gives up waiting for room.
     deadline_ms: Option<u64>,
 }
@@ -78,6 +80,12 @@ impl Lanes {
 
     pub fn is_held_back(&self) -> bool {
         self.lanes.values().any(|lane| !lane.awaits_unit)
+    }
+
+    /// Whether work waits a moment for a shard to set space aside. No later command may get ahead of it.
+    #[inline]
+    pub fn awaits_space(&self) -> bool {
+        !self.lanes.is_empty() && self.lanes.values().any(|lane| lane.awaits_space)
     }
 
     pub fn deadline_ms(&self) -> Option<u64> {
@@ -114,21 +122,47 @@ impl Lanes {
     }
 }
 
+enum Obstacle<'a> {
+    NoRoom(&'a Send),
+    SpaceOnItsWay,
+}
+
+/// If there is none, the work's disk space has been spent, and it must go ahead.
 #[inline]
-fn first_without_room<'a>(work: &'a Work, context: &Context) -> Option<&'a Send> {
-    work.sends.iter().find(|send| !context.views.has_room_for(send))
+fn admit<'a>(work: &'a Work, context: &mut Context) -> Option<Obstacle<'a>> {
+    if let Some(send) = work.sends.iter().find(|send| !context.views.has_room_for(send)) {
+        return Some(Obstacle::NoRoom(send));
+    }
+    if !context.config.persistent {
+        return None;
+    }
+    match context.allowances.admit(&work.sends, Purpose::Send) {
+        Admission::Admitted => None,
+        Admission::Soon => Some(Obstacle::SpaceOnItsWay),
+        Admission::Refused(shard) => {
+            work.sends.iter().find(|send| send.target.home_shard(context.shard_count) == shard).map(Obstacle::NoRoom)
+        }
+    }
 }
 
 impl Connection {
     #[inline]
     pub(super) fn submit(&mut self, key: LaneKey, work: Work, context: &mut Context) {
-        if !self.lanes.contains(&key) && !work.needs_unit() && first_without_room(&work, context).is_none() {
+        if !self.lanes.contains(&key) && !work.needs_unit() && admit(&work, context).is_none() {
             return self.perform(&key, work, context);
         }
         self.lanes.parked_bytes += bytes_of(&work.sends);
         let mut lane = self.lanes.lanes.remove(&key).unwrap_or_default();
         lane.waiting.push_back((context.now.mono_ms, work));
         self.run_lane(key, lane, context);
+    }
+
+    /// Lets work that waited for its space go ahead, so that the commands stalled behind it can follow.
+    #[inline]
+    pub fn resume_sends(&mut self, context: &mut Context) {
+        if self.lanes.awaits_space() {
+            self.run_lanes(context);
+        }
     }
 
     #[inline]
@@ -142,9 +176,14 @@ impl Connection {
 
     /// Puts the lane back if it still has something to wait for.
     fn run_lane(&mut self, key: LaneKey, mut lane: Lane, context: &mut Context) {
-        lane.deadline_ms = None;
+        (lane.deadline_ms, lane.awaits_space) = (None, false);
         while let Some((came_ms, work)) = lane.waiting.front().filter(|_| !lane.awaits_unit) {
-            if let Some(blocked) = first_without_room(work, context) {
+            let obstacle = admit(work, context);
+            if let Some(Obstacle::SpaceOnItsWay) = obstacle {
+                lane.awaits_space = true;
+                break;
+            }
+            if let Some(Obstacle::NoRoom(blocked)) = obstacle {
                 // Later sends go too, even if they have room: they would get ahead of this one's resend.
                 if self.lanes.is_impatient && matches!(key, LaneKey::Producer(_)) {
                     return self.lanes.clear(&mut lane);
@@ -183,7 +222,8 @@ impl Connection {
     fn fan_out(&mut self, key: &LaneKey, lane: &mut Lane, context: &mut Context) {
         let (mut unit, mut receipts, mut bytes) = (Unit::default(), Vec::new(), 0);
         while let Some(work) = self.lanes.pop(lane, |work| {
-            bytes < UNIT_BYTES_MAX && work.needs_unit() && first_without_room(work, context).is_none()
+            // The first has been admitted.
+            bytes == 0 || (bytes < UNIT_BYTES_MAX && work.needs_unit() && admit(work, context).is_none())
         }) {
             bytes += bytes_of(&work.sends);
             receipts.push(work.receipt);

@@ -7,6 +7,7 @@
 mod acks;
 mod admission;
 mod affinity;
+mod allowance;
 mod consumers;
 mod credit;
 mod destinations;
@@ -27,6 +28,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use acks::{AckKind, Acknowledgement};
+pub use allowance::{Admission, Allowances, Ask, Note};
 pub use login::Login;
 pub use output::{Output, Receipt};
 pub use prepare::STATISTICS_PREFIX;
@@ -52,6 +54,7 @@ pub struct Context {
     pub shard_count: usize,
     pub now: Now,
     pub views: Views,
+    pub allowances: Allowances,
     pub router: Router,
     /// For the core to carry out, in this order.
     pub errands: Vec<Errand>,
@@ -68,9 +71,18 @@ pub enum Errand {
 }
 
 impl Context {
-    pub fn new(config: Arc<Config>, shard_count: usize, now: Now) -> Self {
+    pub fn new(config: Arc<Config>, shard_count: usize, lendable_bytes: u64, now: Now) -> Self {
         let (views, router) = (Views::new(config.clone(), shard_count), Router::new(config.clone()));
-        Self { access: Arc::new(Access::new(&config)), config, shard_count, now, views, router, errands: Vec::new() }
+        Self {
+            access: Arc::new(Access::new(&config)),
+            config,
+            shard_count,
+            now,
+            views,
+            allowances: Allowances::new(shard_count, lendable_bytes),
+            router,
+            errands: Vec::new(),
+        }
     }
 }
 
@@ -149,7 +161,7 @@ impl Connection {
     /// While this holds, the protocol keeps the client's next commands to itself.
     #[inline]
     pub fn is_stalled(&self) -> bool {
-        self.is_stalled
+        self.is_stalled || self.lanes.awaits_space()
     }
 
     /// False while so much of the client's work is under way that its socket should not be read.

@@ -88,7 +88,7 @@ impl Views {
     #[inline]
     pub(super) fn has_room_for(&self, send: &Send) -> bool {
         let shard = send.target.home_shard(self.room.len());
-        (self.room[shard].persistent || !send.is_persistent() || send.target.kind().is_temporary())
+        (self.room[shard].persistent || !send.takes_disk())
             && (self.full.is_empty() || !self.full.contains(&send.target))
     }
 }

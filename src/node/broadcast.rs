@@ -41,6 +41,9 @@ impl Node {
             ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) | ViewChange::Exists(..) => Vec::new(),
         };
         woken.into_iter().for_each(|slot| self.mark_unflushed(slot));
+        if let ViewChange::Room(shard, _) = change {
+            self.context.allowances.forget_refusals(shard);
+        }
         self.context.views.apply(change);
         author.into_iter().for_each(|(core, chore)| self.post(core, Letter::ViewTaken(chore)));
     }

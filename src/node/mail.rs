@@ -1,6 +1,7 @@
 //! What cores send each other. Mail to the own core is opened at once, by the same code.
 
 use super::Node;
+use crate::client::{Ask, Note};
 use crate::shard::{Chore, ConnectionKey, Event, PartProgress, Question, Report, Request, ViewChange};
 use crate::store::UnitId;
 
@@ -16,6 +17,10 @@ pub(super) enum Letter {
 
     View(Box<ViewChange>, Option<(usize, Chore)>),
     ViewTaken(Chore),
+
+    Space(usize, Note),
+    /// From this shard: whether it grants what was asked.
+    SpaceAnswer(usize, Ask, bool),
 
     /// A connection is about to move: keep its events until it has.
     Hold(ConnectionKey, usize),
@@ -51,6 +56,8 @@ impl Node {
             Letter::Part(unit, progress) => self.advance_unit(unit, progress),
             Letter::View(change, author) => self.change_view(*change, author),
             Letter::ViewTaken(chore) => self.count_view_taken(chore),
+            Letter::Space(core, note) => self.handle_note(core, note),
+            Letter::SpaceAnswer(shard, ask, is_granted) => self.handle_space_answer(shard, ask, is_granted),
             Letter::Hold(connection, core) => self.hold(connection, core),
             Letter::Holding(connection) => self.count_holding(connection),
             Letter::Moved(connection, core) => self.follow(connection, core),

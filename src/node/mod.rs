@@ -14,6 +14,7 @@ mod mail;
 mod peer;
 mod relocation;
 mod sockets;
+mod space;
 mod statistics;
 mod units;
 
@@ -82,6 +83,7 @@ pub struct Node {
 
     whereabouts: HashMap<ConnectionKey, relocation::Whereabouts>,
     units: units::Units,
+    space: space::Space,
     broadcasts: broadcast::Broadcasts,
     inquiries: statistics::Inquiries,
     /// The shards whose recovered facts are not yet in this core's view.
@@ -100,9 +102,10 @@ impl Node {
         Self {
             core,
             units: units::Units::new(store.epoch(), core),
-            shard: Shard::new(config.clone(), core, core_count, store, now),
+            space: space::Space::default(),
+            context: Context::new(config.clone(), core_count, store.lendable_bytes(), now),
+            shard: Shard::new(config, core, core_count, store, now),
             is_shard_due: true,
-            context: Context::new(config, core_count, now),
             outgoing: std::iter::repeat_with(Vec::new).take(core_count).collect(),
             addressed: Vec::new(),
             peers: Slab::new(),
@@ -157,6 +160,7 @@ impl Node {
             return Ok(None);
         }
         self.fire_timers();
+        self.answer_claims();
         let mut budget = Shard::fresh_budget();
         for _ in 0..ROUNDS_MAX {
             self.flush_peers();
@@ -172,9 +176,10 @@ impl Node {
         self.take_outbox();
         self.run_errands();
         self.attend_to_sockets();
+        self.post_notes();
         self.is_ready |= !self.shard.has_chores();
         let deadlines = [self.wants_turn().then_some(now.mono_ms), shard_deadline_ms, self.timers.next_deadline_ms()];
-        Ok(deadlines.into_iter().flatten().min())
+        Ok(deadlines.into_iter().flatten().chain(self.context.allowances.review_at_ms()).min())
     }
 
     /// Writing to a socket can free credit, so this may become true after a turn.

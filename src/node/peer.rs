@@ -60,6 +60,7 @@ impl Peer {
 
     #[inline]
     pub fn flush(&mut self, context: &mut Context) {
+        self.connection.resume_sends(context);
         self.session.flush(&mut self.connection, context);
         if self.socket == Socket::Gone {
             self.session.wind_up(&mut self.connection, context);

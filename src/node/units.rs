@@ -61,7 +61,7 @@ impl Node {
                 Err(error) => tracing::warn!("a message from the broker has nowhere to go: {error}"),
             }
         }
-        self.start_unit(unit, client);
+        self.start_move(unit, client);
     }
 
     pub(super) fn start_unit(&mut self, Unit { parts, is_stored }: Unit, client: Client) {

@@ -19,7 +19,7 @@ use super::consumer::Flight;
 use super::read_ahead::ReadAhead;
 use super::stored::{COMMITTED, PREPARED, is_staged, marker, staged_put, staged_send};
 use super::*;
-use crate::store::{Put, UnitId};
+use crate::store::{Claim, Purpose, Put, RECORD_BYTES, UnitId};
 
 /// How much one atomic slice of a drain holds.
 const SLICE_BYTES: usize = 256 << 10;
@@ -41,7 +41,8 @@ struct Branch {
 
 struct Drain {
     list: ListId,
-    /// `None` for one that recovery found.
+    is_deferred: bool,
+    /// `None` for one that recovery found, or that is confirmed already.
     unit: Option<UnitId>,
     chore: Chore,
     read_ahead: ReadAhead,
@@ -52,10 +53,20 @@ impl Branches {
         !self.draining.is_empty() && !self.awaits_disk
     }
 
+    #[inline]
+    pub fn has_deferred(&self) -> bool {
+        self.draining.iter().any(|drain| drain.is_deferred)
+    }
+
     pub fn wake(&mut self) {
         self.awaits_disk = false;
         self.draining.iter_mut().for_each(|drain| drain.read_ahead.wake());
     }
+}
+
+fn disk_bytes<'a>(sends: impl IntoIterator<Item = &'a Send>) -> u64 {
+    let stored = sends.into_iter().filter(|send| send.is_persistent());
+    stored.map(|send| send.message.bytes().len() as u64 + RECORD_BYTES).sum()
 }
 
 impl Shard {
@@ -75,10 +86,13 @@ impl Shard {
         if branch.prepared.is_some() {
             return;
         }
+        let group_bytes = Some(disk_bytes(&sends)).filter(|&bytes| self.store.is_large(bytes));
+        group_bytes.inspect(|&bytes| self.store.begin_group(bytes as usize));
         for send in &sends {
             let put = staged_put(send);
             self.store.put(&[branch.list], &send.message, Put { persistent: put.persistent && is_stored, ..put });
         }
+        group_bytes.inspect(|_| self.store.end_group());
         for ack in acks {
             let Some(slot) = self.consumers.find(ack.consumer) else { continue };
             let consumer = &mut self.consumers[slot];
@@ -168,8 +182,20 @@ impl Shard {
     }
 
     fn begin_drain(&mut self, list: ListId, unit: Option<UnitId>) {
-        let drain = Drain { list, unit, chore: self.waiters.begin_chore(), read_ahead: ReadAhead::default() };
-        self.branches.draining.push_back(drain);
+        let drain = Drain {
+            list,
+            is_deferred: false,
+            unit,
+            chore: self.waiters.begin_chore(),
+            read_ahead: ReadAhead::default(),
+        };
+        if self.store.entries_from(list, 0).any(|entry| is_staged(&entry)) {
+            self.branches.draining.push_back(drain);
+        } else {
+            // It only acknowledges, so it must not queue behind one that waits for disk space.
+            self.branches.draining.push_front(drain);
+            self.branches.awaits_disk = false;
+        }
     }
 
     /// Branches drain one after another, so that they reach each queue in the order of their commits.
@@ -182,9 +208,10 @@ impl Shard {
                 return;
             }
             let mut drain = self.branches.draining.pop_front().expect("it is busy");
+            let slice_bytes = SLICE_BYTES.min(self.store.lendable_bytes() as usize / 2);
             let (mut slice, mut bytes) = (Vec::new(), 0);
             let mut next = self.store.entries_from(drain.list, 0).find(is_staged);
-            while let Some(entry) = next.filter(|_| bytes < SLICE_BYTES && slice.len() < *budget) {
+            while let Some(entry) = next.filter(|_| bytes < slice_bytes && slice.len() < *budget) {
                 let Some(message) = drain.read_ahead.fetch_in_order(&mut self.store, drain.list, entry, is_staged)
                 else {
                     self.branches.awaits_disk = true;
@@ -196,11 +223,22 @@ impl Shard {
             }
             *budget -= slice.len();
 
-            self.store.begin_group(2 * bytes);
+            let claimed_bytes = disk_bytes(slice.iter().map(|(_, send)| send));
+            let claim = self.store.claim(claimed_bytes, Purpose::Move);
+            if claim != Claim::Granted {
+                self.branches.draining.push_front(drain);
+                self.branches.awaits_disk = true;
+                if claim == Claim::Refused {
+                    self.defer_drains();
+                }
+                return;
+            }
+            self.store.begin_group(claimed_bytes as usize);
             // If the slice is lost it is drained again, and must not have been seen.
             slice.iter().for_each(|(_, send)| _ = self.enqueue(send, true));
             self.store.remove(drain.list, &slice.iter().map(|&(seq, _)| seq).collect::<Vec<_>>());
             self.store.end_group();
+            self.store.unclaim(claimed_bytes);
 
             if next.is_some() {
                 self.branches.draining.push_front(drain);
@@ -209,6 +247,16 @@ impl Shard {
                 self.waiters.end_chore(drain.chore);
                 self.out.notices.extend(drain.unit.map(|unit| Notice::Part(unit, PartProgress::Drained)));
             }
+        }
+    }
+
+    /// Only consumers can free the disk, so no reply waits for the drains any longer. They are committed, and new
+    /// sends are held back until they are done.
+    fn defer_drains(&mut self) {
+        for drain in &mut self.branches.draining {
+            drain.is_deferred = true;
+            self.waiters.end_chore(drain.chore);
+            self.out.notices.extend(drain.unit.take().map(|unit| Notice::Part(unit, PartProgress::Drained)));
         }
     }
 

@@ -131,6 +131,7 @@ impl Shard {
             shard_count,
             now,
             is_stopping: false,
+            moves: moves::Moves::new(store.lendable_bytes()),
             store,
             out: Outbox::default(),
             timers: TimerWheel::default(),
@@ -150,7 +151,6 @@ impl Shard {
             branches: Default::default(),
             xids: BTreeMap::new(),
             client_ids: BTreeMap::new(),
-            moves: Default::default(),
             scheduler: Default::default(),
             room: Default::default(),
             dropped_count: 0,
@@ -277,8 +277,7 @@ impl Shard {
         while let Some(event) = self.store.poll_event() {
             had_events = true;
             match event {
-                StoreEvent::Synced => self.branches.wake(),
-                StoreEvent::RoomChanged => {}
+                StoreEvent::Synced | StoreEvent::RoomChanged => self.branches.wake(),
                 StoreEvent::Loaded(list) | StoreEvent::Deliverable(list) => self.wake(list),
                 StoreEvent::Noted(unit) => self.out.notices.push(Notice::Part(unit, PartProgress::Noted)),
                 StoreEvent::Failed(error) => return Err(error),

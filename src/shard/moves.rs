@@ -8,7 +8,7 @@ use super::{Chore, Notice, Part, Send, Sequel, Shard};
 use crate::message::Message;
 use crate::store::{ListId, Seq};
 
-/// New moves wait while this much is on its way.
+/// New moves wait while this much is on its way, or less if the segments are small.
 const MOVING_BYTES_MAX: usize = 4 << 20;
 
 #[derive(Default)]
@@ -17,6 +17,9 @@ pub(super) struct Moves {
     part: Part,
     next: Move,
     moving_bytes: usize,
+    moving_bytes_max: usize,
+    /// Whether moves wait for a full disk.
+    is_deferred: bool,
     waiting: Vec<ListId>,
 }
 
@@ -25,12 +28,17 @@ pub(super) struct Move {
     bytes: usize,
     /// These end with the move.
     chores: Vec<Chore>,
+    is_deferred: bool,
 }
 
 impl Moves {
+    pub fn new(lendable_bytes: u64) -> Self {
+        Self { moving_bytes_max: MOVING_BYTES_MAX.min(lendable_bytes as usize / 2), ..Self::default() }
+    }
+
     /// If so, the list is woken when there is room again.
     pub fn must_wait(&mut self, list: ListId) -> bool {
-        let must_wait = self.moving_bytes > MOVING_BYTES_MAX;
+        let must_wait = self.moving_bytes > self.moving_bytes_max;
         if must_wait && self.waiting.last() != Some(&list) {
             self.waiting.push(list);
         }
@@ -70,6 +78,12 @@ impl Moves {
 impl Shard {
     #[inline]
     pub(super) fn flush_moves(&mut self) {
+        if self.moves.is_deferred {
+            self.moves.waiting.sort_unstable();
+            self.moves.waiting.dedup();
+            let queues = self.moves.waiting.iter().filter_map(|&list| self.queues.get(list));
+            queues.flat_map(|queue| queue.discards.chores()).for_each(|chore| self.waiters.end_chore(chore));
+        }
         let Moves { messages, part, next, .. } = &mut self.moves;
         if next.bytes > 0 || !part.removals.is_empty() {
             let chore = self.waiters.begin_chore();
@@ -78,7 +92,17 @@ impl Shard {
         }
     }
 
+    /// A move must wait for disk space, which only consumers can free, so their replies stop waiting for it. Its
+    /// originals stay in place. Returns whether this is news.
+    pub fn defer_move(&mut self, chore: Chore) -> bool {
+        let Some(Sequel::Move(deferred)) = self.sequels.get_mut(&chore) else { return false };
+        deferred.chores.drain(..).chain([chore]).for_each(|chore| self.waiters.end_chore(chore));
+        self.moves.is_deferred = true;
+        !mem::replace(&mut deferred.is_deferred, true)
+    }
+
     pub(super) fn finish_move(&mut self, finished: Move) {
+        self.moves.is_deferred = false;
         finished.chores.into_iter().for_each(|chore| self.waiters.end_chore(chore));
         self.moves.moving_bytes -= finished.bytes;
         mem::take(&mut self.moves.waiting).into_iter().for_each(|list| self.wake(list));

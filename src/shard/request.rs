@@ -102,6 +102,11 @@ impl Send {
     pub fn is_persistent(&self) -> bool {
         self.message.is_persistent() || matches!(self.kind, SendKind::Job { .. })
     }
+
+    #[inline]
+    pub fn takes_disk(&self) -> bool {
+        self.is_persistent() && !self.target.kind().is_temporary()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

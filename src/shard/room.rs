@@ -3,7 +3,7 @@
 use super::destination::DestinationKey;
 use super::{Notice, Shard, ViewChange};
 use crate::message::Message;
-use crate::store::Room;
+use crate::store::{Claim, Purpose, Room};
 
 /// When nothing more can be spilled to disk, a destination with less than this waiting still flows.
 const FLOWING_BYTES_MAX: u64 = 256 << 10;
@@ -20,6 +20,14 @@ impl Default for RoomState {
 }
 
 impl Shard {
+    pub fn claim(&mut self, bytes: u64, purpose: Purpose) -> Claim {
+        self.store.claim(bytes, purpose)
+    }
+
+    pub fn unclaim(&mut self, bytes: u64) {
+        self.store.unclaim(bytes);
+    }
+
     #[inline]
     pub(super) fn check_full(&mut self, key: DestinationKey, message: &Message) {
         if !self.destinations[key].is_full
@@ -58,7 +66,8 @@ impl Shard {
 
     #[inline]
     pub(super) fn review_room(&mut self) {
-        let room = self.store.room();
+        let mut room = self.store.room();
+        room.persistent &= !self.branches.has_deferred();
         let before = std::mem::replace(&mut self.room.published, room);
         if before != room {
             self.out.notices.push(Notice::View(ViewChange::Room(self.index, room), None));

@@ -48,7 +48,8 @@ impl Store {
         self.log.files.segment_bytes / 4
     }
 
-    fn is_large(&self, bytes: u64) -> bool {
+    /// Whether a claim this long gets a file of its own, so that it must be logged as one group.
+    pub fn is_large(&self, bytes: u64) -> bool {
         bytes + self.lendable_bytes() > self.log.files.segment_bytes
     }
 
@@ -56,7 +57,7 @@ impl Store {
         if self.is_large(bytes) { self.log.files.segment_bytes } else { 2 * bytes }
     }
 
-    /// Asks for space for `bytes` of messages. More than [`Self::lendable_bytes`] must be logged as one group.
+    /// Asks for space for `bytes` of messages.
     pub fn claim(&mut self, bytes: u64, purpose: Purpose) -> Claim {
         let segment_bytes = self.log.files.segment_bytes;
         let floor_bytes = if purpose == Purpose::Send { 2 * segment_bytes } else { segment_bytes / 4 * 5 };

@@ -3,6 +3,7 @@
 mod client;
 #[path = "../common/mod.rs"]
 mod common;
+mod full_disk;
 mod kills;
 mod logging;
 mod offline;
