@@ -1,6 +1,7 @@
 //! The subcommands of the `ringmq` program.
 
 mod config;
+mod import;
 mod logging;
 mod password;
 mod serve;
@@ -25,6 +26,7 @@ pub struct Arguments {
 enum Command {
     Serve(serve::Arguments),
     Config(config::Arguments),
+    Import(import::Arguments),
     Store(store::Arguments),
     Password(password::Arguments),
     Bench(Box<bench::Arguments>),
@@ -34,6 +36,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Config(arguments) => conclude(config::run(arguments)),
+        Command::Import(arguments) => conclude(import::run(arguments)),
         Command::Store(arguments) => conclude(store::run(arguments)),
         Command::Password(arguments) => conclude(password::run(arguments)),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),

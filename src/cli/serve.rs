@@ -53,6 +53,11 @@ pub fn run(arguments: Arguments) -> ExitCode {
         tracing::warn!("--console {address:?} has no effect: this version has no console");
     }
 
+    if let Err(refusal) = super::import::expect_nothing_to_import(&config) {
+        tracing::error!("{refusal}");
+        return ExitCode::FAILURE;
+    }
+
     let reread = move || Ok(config::load(arguments.config.as_deref(), &overrides)?.config);
     match runtime::serve(config, Box::new(reread)) {
         Ok(()) => ExitCode::SUCCESS,

@@ -86,7 +86,7 @@ impl DataDirectory {
         let shard_count = requested.or(stored).unwrap_or_else(|| cpu_count().min(SHARD_COUNT_MAX));
         let mut directory = Self { path: path.to_owned(), shard_count, _lock: Some(lock) };
 
-        if directory.holds_data().map_err(unusable(path))? {
+        if holds_data(path).map_err(unusable(path))? {
             let missing = || damaged(path.join(MANIFEST), "is missing, though there is data beside it");
             directory.shard_count = stored.ok_or_else(missing)?;
         } else if stored != Some(shard_count) {
@@ -126,6 +126,11 @@ impl DataDirectory {
 
     pub fn is_locked(path: &Path) -> bool {
         matches!(lock(path, open_to_lock(&path.join(LOCK))), Err(DataDirectoryError::Locked(_)))
+    }
+
+    /// Whether a broker or an import has stored anything there. A directory that cannot be read may hold anything.
+    pub fn has_data(path: &Path) -> bool {
+        path.join(INCOMING).join(MANIFEST).exists() || holds_data(path).unwrap_or(true)
     }
 
     pub fn shard_count(&self) -> usize {
@@ -197,15 +202,6 @@ impl DataDirectory {
         segments.try_for_each(|file| open_to_lock(&file).and_then(|opened| opened.lock()).map_err(unusable(&file)))
     }
 
-    fn holds_data(&self) -> io::Result<bool> {
-        for folder in (0..SHARD_COUNT_MAX).map(|shard| self.shard_path(shard)).filter(|folder| folder.exists()) {
-            if fs::read_dir(folder)?.next().is_some() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
     fn check_folders(&self, needed: AccessFlags) -> Result<(), DataDirectoryError> {
         for folder in (0..self.shard_count).map(|shard| self.shard_path(shard)) {
             if !folder.is_dir() {
@@ -215,6 +211,15 @@ impl DataDirectory {
         }
         Ok(())
     }
+}
+
+fn holds_data(path: &Path) -> io::Result<bool> {
+    for folder in (0..SHARD_COUNT_MAX).map(|shard| shard_folder(path, shard)).filter(|folder| folder.exists()) {
+        if fs::read_dir(folder)?.next().is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub(super) fn shard_folder(path: &Path, shard: usize) -> PathBuf {
