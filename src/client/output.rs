@@ -61,6 +61,11 @@ impl Outputs {
 }
 
 impl Connection {
+    /// Whether a command still waits for a shard's answer. Sends that wait for room do not count.
+    pub fn has_work_under_way(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
     pub fn has_output(&self) -> bool {
         !self.outputs.queue.is_empty()
     }

@@ -13,6 +13,11 @@ settings! {
         name: String = "openwire".into(),
         address: Address = Address { host: "127.0.0.1".into(), port: 61616 },
         protocol: Protocol = Protocol::OpenWire => check::spoken,
+        /// Those that [`Protocol::Auto`] admits.
+        auto_protocols: Vec<Protocol> = vec![Protocol::OpenWire, Protocol::Stomp, Protocol::Mqtt, Protocol::Amqp] => check::some,
+        /// The web pages that may open a WebSocket, such as `https://example.com`, or `*`.
+        allowed_origins: Vec<String> = Vec::new(),
+        stomp: super::StompOptions = Default::default(),
         max_connections: Option<u32> = None => check::positive,
         max_frame_size_bytes: u64 = 100 * MIB => check::limit,
         /// The broker's offer for how long a connection may be silent. `None` turns keep-alives off.
@@ -71,13 +76,13 @@ impl Protocol {
         match self {
             Self::OpenWire => true,
 
-            Self::Stomp => false,
+            Self::Stomp => true,
 
             Self::Mqtt => false,
 
             Self::Amqp => false,
 
-            Self::WebSocket | Self::Auto => false,
+            Self::WebSocket | Self::Auto => true,
         }
     }
 }

@@ -18,6 +18,7 @@ mod routing;
 mod scalars;
 mod security;
 mod setting;
+mod stomp;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -35,6 +36,7 @@ pub use plugins::{DeliveryMode, DiscardDeadLetters, NameRegex, Plugins, Redelive
 pub use policy::{AbortSlowConsumers, Advisories, Eviction, NoAck, PendingLimit, Policy, Prefetch, Recovery, SlowWhen};
 pub use routing::{Composite, Forward, MirroredQueues, VirtualTopic};
 pub use security::{ClientCertificates, Grant, Jaas, Logins, Proof, Rights, Secret, Tls, TlsVersion, User};
+pub use stomp::{StompOptions, parse_heart_beat};
 
 pub const SHARD_COUNT_MAX: usize = 128;
 

@@ -7,7 +7,7 @@ use super::mail::Letter;
 use super::peer::{Peer, Socket};
 use super::{Node, Now, SocketEffect, SocketId};
 use crate::client::Connection;
-use crate::protocol::openwire::Session;
+use crate::protocol::Session;
 use crate::shard::{ConnectionKey, Event};
 
 /// Outputs are encoded in pieces of this size, so a slow reader holds messages that others share, not copies.
@@ -77,7 +77,7 @@ impl Node {
             peer.session.write_output(&mut peer.out, PIECE_BYTES, &mut peer.connection, self.context.now);
             let is_timer_late =
                 peer.deadline_ms().is_some_and(|deadline_ms| peer.timer_ms.is_none_or(|set_ms| deadline_ms < set_ms));
-            if peer.connection.needs_flush() || peer.is_paused || is_timer_late {
+            if peer.connection.needs_flush() || peer.session.needs_flush() || peer.is_paused || is_timer_late {
                 self.mark_unflushed(slot);
             }
         }

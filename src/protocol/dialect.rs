@@ -52,6 +52,11 @@ pub trait Dialect: Send {
     /// Comes once, when the socket is gone and its last frame has been read, just before the connection is closed.
     fn handle_closed(&mut self, _wire: &mut Wire, _connection: &mut Connection, _context: &mut Context) {}
 
+    /// How many of the bytes that this protocol has written go into the next WebSocket message, and whether as text.
+    fn first_message(&self, written: &[u8]) -> (usize, bool) {
+        (written.len(), false)
+    }
+
     /// Leaves in `input` what a stall holds up. No protocol replaces this: it is here so that one dynamic call
     /// covers a whole read.
     fn read_frames(&mut self, input: &mut &[u8], wire: &mut Wire, connection: &mut Connection, context: &mut Context) {
@@ -67,7 +72,7 @@ pub(super) fn start(protocol: Protocol, wire: &mut Wire, context: &Context) -> O
     Some(match protocol {
         Protocol::OpenWire => Box::new(openwire::OpenWire::new(wire, context)),
 
-        Protocol::Stomp => return None,
+        Protocol::Stomp => Box::new(super::stomp::Stomp::new()),
 
         Protocol::Mqtt => return None,
 

@@ -4,8 +4,11 @@
 
 mod dialect;
 mod keep_alive;
+mod opening;
 pub mod openwire;
 mod session;
+pub mod stomp;
+mod websocket;
 mod wire;
 
 pub use dialect::Dialect;

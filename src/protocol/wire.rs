@@ -53,11 +53,12 @@ impl Wire {
     /// The listener's limit, or a small one for a client that has not logged in.
     #[inline]
     pub fn frame_bytes_max(&self, connection: &Connection, context: &Context) -> usize {
-        if connection.is_logged_in() {
-            self.listener(context).max_frame_size_bytes as usize
-        } else {
-            ANONYMOUS_FRAME_BYTES_MAX
-        }
+        self.bytes_max(connection.is_logged_in(), context)
+    }
+
+    #[inline]
+    pub(super) fn bytes_max(&self, is_known: bool, context: &Context) -> usize {
+        if is_known { self.listener(context).max_frame_size_bytes as usize } else { ANONYMOUS_FRAME_BYTES_MAX }
     }
 
     /// Nothing more is read, and the socket is closed after one last write. The first cause stands.

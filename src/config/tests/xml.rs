@@ -90,7 +90,7 @@ fn what_the_broker_lacks_is_refused_by_name() {
         <networkConnectors><networkConnector/></networkConnectors>
         <transportConnectors><transportConnector uri='tcp://127.0.0.1:61616'/>
           <transportConnector uri='udp://127.0.0.1:1'/>
-          <transportConnector uri='stomp://127.0.0.1:2'/></transportConnectors>
+          <transportConnector uri='vm://127.0.0.1:2'/></transportConnectors>
         </broker><camelContext/>
         <import resource='more.xml'/></beans>";
     let expected = [
@@ -100,7 +100,7 @@ fn what_the_broker_lacks_is_refused_by_name() {
         (4, "jdbcPersistenceAdapter: not supported"),
         (5, "networkConnector: not supported"),
         (7, "udp://: not supported"),
-        (8, "stomp://: not supported"),
+        (8, "vm://: not supported"),
         (9, "camelContext: not supported"),
         (10, "more.xml: not supported"),
     ];

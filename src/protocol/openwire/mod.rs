@@ -13,5 +13,3 @@ mod session;
 mod translate;
 
 pub(super) use session::OpenWire;
-
-pub use super::Session;

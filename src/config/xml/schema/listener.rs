@@ -1,6 +1,7 @@
 //! `transportConnector` and its URI.
 
 use super::*;
+use crate::config::xml::convert::Converted;
 
 pub const CONNECTOR: &[Rule] = &[
     set("name", "name", text),
@@ -16,13 +17,38 @@ pub const CONNECTOR: &[Rule] = &[
 const SCHEMES: &[Rule] = &[
     group("tcp nio ssl nio+ssl", &[]),
     unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
-    means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", &[]),
+    means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", STOMP),
     means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", &[]),
     means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", &[]),
-    means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", &[]),
-    means("ws wss", "protocol", "websocket", &[]),
+    means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", AUTO),
+    means("ws wss", "protocol", "websocket", WEBSOCKET),
     unsupported("http https udp xmpp", "use tcp://"),
 ];
+
+const STOMP: &[Rule] = &[
+    set("transport.defaultHeartBeat", "stomp.default_heart_beat", plain),
+    set("transport.hbGracePeriodMultiplier", "stomp.heart_beat_grace", plain),
+    set("wireFormat.maxDataLength", "max_frame_size", plain),
+    set("wireFormat.connectionAttemptTimeout", "handshake_timeout", millis),
+];
+
+const AUTO: &[Rule] = &[
+    include(STOMP),
+    set("auto.protocols", "auto_protocols", protocols),
+    set("protocolDetectionTimeOut", "handshake_timeout", millis),
+    no_effect("maxConnectionThreadPoolSize", JVM),
+];
+
+const WEBSOCKET: &[Rule] = &[
+    include(STOMP),
+    set("transport.allowedOrigins", "allowed_origins", names),
+    no_effect("websocket.*", "the listener's frame size and the protocol's own heart-beats apply"),
+];
+
+/// OpenWire goes by the name `default`.
+fn protocols(text: &str) -> Result<Converted, String> {
+    names(&text.replace("default", "openwire"))
+}
 
 const OPTIONS: &[Rule] = &[
     set("maximumConnections", "max_connections", plain),
