@@ -1,5 +1,6 @@
 //! A thread-per-core message broker for ActiveMQ Classic's clients. `docs/architecture.md` is the map.
 
+pub mod admin;
 pub mod bench;
 pub mod cli;
 pub mod client;

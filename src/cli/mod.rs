@@ -3,7 +3,10 @@
 mod config;
 mod import;
 mod logging;
+mod messages;
 mod password;
+mod queues;
+mod remote;
 mod serve;
 mod store;
 
@@ -29,6 +32,11 @@ enum Command {
     Import(import::Arguments),
     Store(store::Arguments),
     Password(password::Arguments),
+    Queues(queues::Queues),
+    Browse(queues::Browse),
+    Purge(queues::Purge),
+    Send(messages::Send),
+    Receive(messages::Receive),
     Bench(Box<bench::Arguments>),
 }
 
@@ -39,6 +47,11 @@ pub fn run(arguments: Arguments) -> ExitCode {
         Command::Import(arguments) => conclude(import::run(arguments)),
         Command::Store(arguments) => conclude(store::run(arguments)),
         Command::Password(arguments) => conclude(password::run(arguments)),
+        Command::Queues(command) => conclude(command.run()),
+        Command::Browse(command) => conclude(command.run()),
+        Command::Purge(command) => conclude(command.run()),
+        Command::Send(command) => conclude(command.run()),
+        Command::Receive(command) => conclude(command.run()),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),
     }
 }

@@ -6,6 +6,7 @@ use argh::FromArgs;
 
 use super::logging;
 use crate::{
+    admin,
     config::{self, Loaded, Overrides, Problems},
     runtime,
 };
@@ -25,7 +26,7 @@ pub struct Arguments {
     /// the store's directory, which is created if it is missing
     #[argh(option, arg_name = "DIR")]
     data: Option<PathBuf>,
-    /// the web console's address; this version has no console, so it has no effect
+    /// the address of the web console and the management API; by default 127.0.0.1:8161
     #[argh(option, arg_name = "ADDR|off")]
     console: Option<String>,
     /// from 1 to 128; by default the number that the data has, or one for each CPU
@@ -41,7 +42,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let _log = logging::start(arguments.log);
 
     let overrides = Overrides { data_directory: arguments.data, shards: arguments.shards };
-    let Loaded { config, notes } = match config::load(arguments.config.as_deref(), &overrides) {
+    let Loaded { mut config, notes } = match config::load(arguments.config.as_deref(), &overrides) {
         Ok(loaded) => loaded,
         Err(Problems(problems)) => {
             problems.iter().for_each(|problem| tracing::error!("{problem}"));
@@ -49,8 +50,9 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
     };
     notes.iter().for_each(|note| tracing::warn!("{note}"));
-    if let Some(address) = arguments.console.filter(|address| address != "off") {
-        tracing::warn!("--console {address:?} has no effect: this version has no console");
+    if let Some(Err(cause)) = arguments.console.map(|text| config.console.override_address(&text)) {
+        tracing::error!("--console: {cause}");
+        return ExitCode::FAILURE;
     }
 
     if let Err(refusal) = super::import::expect_nothing_to_import(&config) {
@@ -59,7 +61,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     }
 
     let reread = move || Ok(config::load(arguments.config.as_deref(), &overrides)?.config);
-    match runtime::serve(config, Box::new(reread)) {
+    match runtime::serve(config, Box::new(reread), admin::start) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");

@@ -19,6 +19,7 @@ mod producers;
 mod replies;
 mod rights;
 mod router;
+mod supervision;
 mod transactions;
 mod unacked;
 mod views;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::declare::{choice, settings};
 use super::{
-    Composite, Entry, GIB, Listener, Logins, MIB, MirroredQueues, Plugins, Policy, Rights, Tls, VirtualTopic, check,
+    Composite, Console, Entry, GIB, Listener, Logins, MIB, MirroredQueues, Plugins, Policy, Rights, Tls, VirtualTopic,
+    check,
 };
 use crate::message::Destination;
 
@@ -38,6 +39,7 @@ settings! {
         /// `None` lets every user do everything.
         rights: Option<Rights> = None,
         tls: Option<Tls> = None,
+        console: Console = Console::default(),
         store: Store = Store::default(),
         limits: Limits = Limits::default(),
         scheduler: Scheduler = Scheduler::default(),

@@ -6,6 +6,7 @@
 
 mod broker;
 mod check;
+mod console;
 mod dead_letters;
 mod declare;
 mod entry;
@@ -27,6 +28,7 @@ mod xml;
 use std::time::Duration;
 
 pub use broker::{Cleanup, Config, Limits, Scheduler, Store, WhenFull};
+pub use console::Console;
 pub use dead_letters::{DeadLetterStrategy, DeadLetters, IndividualDeadLetters};
 pub use entry::Entry;
 pub use findings::{Finding, Problems};

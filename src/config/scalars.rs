@@ -116,7 +116,7 @@ fn parse_path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("the path is empty".into()) } else { Ok(text.into()) }
 }
 
-fn parse_address(text: &str) -> Result<Address, String> {
+pub(super) fn parse_address(text: &str) -> Result<Address, String> {
     let address = text.rsplit_once(':').and_then(|(host, port)| {
         let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
         let is_plain = |c: char| c.is_alphanumeric() || "._-%".contains(c) || (c == ':' && bracketed.is_some());

@@ -36,6 +36,7 @@ impl Node {
                 .filter_map(|(slot, peer)| peer.connection.advise_temporary(advisory).then_some(slot))
                 .collect(),
             ViewChange::Full(_, false) | ViewChange::Room(..) => {
+                self.guests.wake_all();
                 std::mem::take(&mut self.held_back).into_iter().collect()
             }
             ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) | ViewChange::Exists(..) => Vec::new(),

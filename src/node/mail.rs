@@ -1,8 +1,8 @@
 //! What cores send each other. Mail to the own core is opened at once, by the same code.
 
-use super::Node;
+use super::{Node, Visit};
 use crate::client::{Ask, Note};
-use crate::shard::{Chore, ConnectionKey, Event, PartProgress, Question, Report, Request, ViewChange};
+use crate::shard::{Asker, Chore, ConnectionKey, Event, PartProgress, Question, Report, Request, ViewChange};
 use crate::store::UnitId;
 
 #[derive(Debug)]
@@ -29,8 +29,9 @@ pub(super) enum Letter {
     /// A connection that had moved has ended.
     Gone(ConnectionKey),
 
-    Ask(u64, usize, Question),
+    Ask(Asker, Box<Question>),
     Report(u64, Box<Report>),
+    Visit(u64, Visit),
 }
 
 impl Node {
@@ -62,10 +63,8 @@ impl Node {
             Letter::Holding(connection) => self.count_holding(connection),
             Letter::Moved(connection, core) => self.follow(connection, core),
             Letter::Gone(connection) => _ = self.whereabouts.remove(&connection),
-            Letter::Ask(inquiry, core, question) => {
-                let report = Box::new(self.shard.report(&question));
-                self.post(core, Letter::Report(inquiry, report));
-            }
+            Letter::Ask(asker, question) => self.answer(asker, *question),
+            Letter::Visit(guest, visit) => self.handle_visit(guest, visit),
             Letter::Report(inquiry, report) => self.gather(inquiry, *report),
         }
     }

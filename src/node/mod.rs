@@ -10,6 +10,8 @@
 
 mod access;
 mod broadcast;
+mod guests;
+mod inquiry;
 mod mail;
 mod peer;
 mod relocation;
@@ -23,6 +25,7 @@ use std::mem;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+pub use guests::Visit;
 pub use mail::Mail;
 pub use peer::SocketEffect;
 pub use relocation::Traveller;
@@ -70,6 +73,7 @@ pub struct Node {
 
     peers: Slab<Box<Peer>>,
     slots: HashMap<ConnectionKey, usize>,
+    guests: guests::Guests,
     accepted_count: u64,
     /// Peers that have had input since they were last flushed.
     unflushed: Vec<usize>,
@@ -110,6 +114,7 @@ impl Node {
             addressed: Vec::new(),
             peers: Slab::new(),
             slots: HashMap::default(),
+            guests: Default::default(),
             accepted_count: 0,
             unflushed: Vec::new(),
             touched: Vec::new(),
@@ -164,6 +169,7 @@ impl Node {
         let mut budget = Shard::fresh_budget();
         for _ in 0..ROUNDS_MAX {
             self.flush_peers();
+            self.flush_guests();
             self.run_errands();
             self.shard.turn(&mut budget)?;
             self.is_shard_due = false;
@@ -185,7 +191,10 @@ impl Node {
     /// Writing to a socket can free credit, so this may become true after a turn.
     #[inline]
     pub fn wants_turn(&self) -> bool {
-        self.is_shard_due || !self.unflushed.is_empty() || !self.context.errands.is_empty()
+        self.is_shard_due
+            || !self.unflushed.is_empty()
+            || !self.guests.unflushed.is_empty()
+            || !self.context.errands.is_empty()
     }
 
     /// A batch for another core. Those for one core must arrive in order.
@@ -224,6 +233,7 @@ impl Node {
                     }
                     Notice::Unit(unit, chore) => self.start_unit(unit, units::Client::Shard(chore)),
                     Notice::Request(shard, request) => self.request(shard, request),
+                    Notice::Report(asker, report) => self.hand_back(asker, report),
                 }
             }
         }
@@ -247,6 +257,7 @@ impl Node {
         self.set_time(now);
         self.is_stopping = true;
         self.shard.stop_timers();
+        self.guests.wake_all();
         for slot in self.peers.iter().map(|(slot, _)| slot).collect::<Vec<_>>() {
             self.mark_unflushed(slot);
         }
@@ -254,7 +265,11 @@ impl Node {
 
     /// Whether its connections are gone, and all the work that they and its shard started is done.
     pub fn is_quiet(&self) -> bool {
-        self.peers.is_empty() && !self.shard.has_chores() && self.units.is_empty() && !self.has_travellers()
+        self.peers.is_empty()
+            && self.guests.present.is_empty()
+            && !self.shard.has_chores()
+            && self.units.is_empty()
+            && !self.has_travellers()
     }
 
     /// Comes once every node is quiet.

@@ -101,7 +101,7 @@ impl Node {
     /// Hands an event to a connection of this core. One that has ended needs none.
     #[inline]
     pub(super) fn deliver(&mut self, connection: ConnectionKey, event: Event) {
-        let Some(&slot) = self.slots.get(&connection) else { return };
+        let Some(&slot) = self.slots.get(&connection) else { return self.deliver_to_guest(connection, event) };
         let peer = &mut *self.peers[slot];
         match &mut peer.departure {
             Some(departure) => departure.events.push(event),
@@ -120,6 +120,7 @@ impl Node {
     pub(super) fn fire_timers(&mut self) {
         let mut budget = TIMER_BUDGET;
         while let Some(connection) = self.timers.pop(self.context.now.mono_ms, &mut budget) {
+            self.guests.wake(connection);
             if let Some(&slot) = self.slots.get(&connection) {
                 self.peers[slot].timer_ms.take_if(|set_ms| *set_ms <= self.context.now.mono_ms);
                 self.mark_unflushed(slot);

@@ -1,7 +1,5 @@
 //! Answers messages to `ActiveMQ.Statistics.*` with what every shard reports.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 
 use super::Node;
@@ -10,7 +8,7 @@ use super::units::Client;
 use crate::client::STATISTICS_PREFIX;
 use crate::config::Config;
 use crate::message::{BodyKind, Destination, Draft, Field, MapBuilder, Message, Value};
-use crate::shard::{ADVISORY_TYPE, ConsumerReport, DestinationReport, Question, Report};
+use crate::shard::{ADVISORY_TYPE, Asker, ConsumerReport, DestinationReport, Question, Report};
 
 const END_MARKER: &str = "ActiveMQ.Statistics.Destination.List.End.With.Null";
 const FIRST_TIMESTAMP: &str = "ActiveMQ.Statistics.Destination.Include.First.Message.Timestamp";
@@ -34,7 +32,7 @@ fn question_in(request: &Message) -> Option<Question> {
     let subject = address.name().strip_prefix(STATISTICS_PREFIX)?;
     if let Some(name) = subject.strip_prefix("Destination") {
         let name = name.strip_prefix('.').unwrap_or(name);
-        return Some(Question::Destinations(Destination::new(address.kind(), name)));
+        return Some(Question::Destinations(Some(Destination::new(address.kind(), name))));
     }
     let totals =
         || subject.starts_with("Broker").then(|| Question::Totals { resets: request.property(RESET).is_some() });
@@ -49,7 +47,7 @@ impl Node {
         self.inquiries
             .open
             .insert(number, Inquiry { request, question: question.clone(), awaited, report: Report::default() });
-        self.post_to_all(|| Letter::Ask(number, core, question.clone()));
+        self.post_to_all(|| Letter::Ask(Asker::Core { core, inquiry: number }, Box::new(question.clone())));
     }
 
     pub(super) fn gather(&mut self, number: u64, report: Report) {
@@ -110,9 +108,9 @@ fn answers(request: &Message, question: &Question, mut report: Report, config: &
             put_broker(&mut heading, &report, config);
             vec![heading]
         }
-        Question::Consumers => {
-            join_shares(report.consumers).map(|consumer| describe_consumer(heading.clone(), &consumer)).collect()
-        }
+        _ => ConsumerReport::join(report.consumers)
+            .map(|consumer| describe_consumer(heading.clone(), &consumer))
+            .collect(),
     }
 }
 
@@ -164,24 +162,6 @@ fn put_broker(map: &mut MapBuilder, report: &Report, config: &Config) {
     }
     map.put_text("openwire", &config.broker_url()).put_text("dataDirectory", &config.data_directory.to_string_lossy());
     ["stomp", "ssl", "stomp+ssl", "vm"].into_iter().for_each(|transport| _ = map.put_text(transport, ""));
-}
-
-/// One report for each consumer, however many shards it reads.
-fn join_shares(shares: Vec<ConsumerReport>) -> impl Iterator<Item = ConsumerReport> {
-    let mut consumers: BTreeMap<_, ConsumerReport> = BTreeMap::new();
-    for share in shares {
-        let key = (share.spec.client.key, share.spec.id);
-        let Some(sum) = consumers.get_mut(&key) else {
-            consumers.insert(key, share);
-            continue;
-        };
-        sum.enqueued += share.enqueued;
-        sum.dispatched += share.dispatched;
-        sum.dequeued += share.dequeued;
-        sum.in_flight += share.in_flight;
-        sum.is_slow |= share.is_slow;
-    }
-    consumers.into_values()
 }
 
 fn describe_consumer(mut map: MapBuilder, consumer: &ConsumerReport) -> MapBuilder {

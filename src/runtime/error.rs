@@ -9,6 +9,8 @@ use crate::{config::Address, offline::CopyError, store::StoreError};
 pub enum ServeError {
     #[error("cannot listen on {address}: {cause}; {}", listen_remedy(cause))]
     Listen { address: Address, cause: io::Error },
+    #[error("cannot keep the console's password in {path:?}: {cause}; set RINGMQ_ADMIN_PASSWORD instead")]
+    ConsolePassword { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Security(#[from] crate::security::LoadError),
     #[error(transparent)]

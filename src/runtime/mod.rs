@@ -6,6 +6,7 @@
 //! | `core-N`, one for each shard | A glommio executor that drives one [`Node`](crate::node::Node) (`core`) |
 //! | One beside each core | The disk operations that io_uring does not do (`disk`) |
 //! | `accept`, one for each port | Deals new connections out to the cores (`port`) |
+//! | `console` | Serves HTTP, and reaches the cores through a [`Handle`] |
 //! | `passwords` | Checks passwords against argon2 hashes (`passwords`) |
 //! | `signals` | Passes SIGTERM, SIGINT and SIGHUP to the supervisor |
 
@@ -15,6 +16,7 @@ pub mod data_directory;
 pub mod disk;
 mod error;
 mod executor;
+mod handle;
 mod letter;
 mod mailbox;
 mod passwords;
@@ -28,4 +30,5 @@ mod tls;
 
 pub use error::ServeError;
 pub use executor::prepare_process;
+pub use handle::Handle;
 pub use supervisor::serve;

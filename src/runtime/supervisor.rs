@@ -17,7 +17,7 @@ use signal_hook::{
 };
 
 use super::{
-    ServeError,
+    Handle, ServeError,
     core::Cores,
     executor,
     letter::{Event, Letter, Stage},
@@ -27,11 +27,15 @@ use super::{
 };
 use crate::config::Config;
 
-/// Runs the broker until a signal stops it or it fails.
+/// Runs the broker until a signal stops it or it fails. `on_ready` is called after recovery.
 ///
 /// The caller must then end the process. The cores outlive this call, so that none ever posts to a
 /// core that has gone, and a failure waits for nobody.
-pub fn serve(config: Config, reread: Reread) -> Result<(), ServeError> {
+pub fn serve(
+    config: Config,
+    reread: Reread,
+    on_ready: impl FnOnce(Handle) -> Result<(), ServeError>,
+) -> Result<(), ServeError> {
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     rlimit::increase_nofile_limit(u64::MAX)?;
@@ -57,6 +61,7 @@ pub fn serve(config: Config, reread: Reread) -> Result<(), ServeError> {
         result => {
             result?;
             let inboxes = &supervisor.cores.inboxes;
+            on_ready(Handle { config: Arc::clone(&config), inboxes: inboxes.clone() })?;
             let ports = ports
                 .into_iter()
                 .enumerate()

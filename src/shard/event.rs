@@ -1,6 +1,6 @@
 //! What a shard tells connections, and what it asks of its core.
 
-use super::{ConnectionKey, ConsumerHandle, Definition, Part, Request, Unit, Xid};
+use super::{Asker, ConnectionKey, ConsumerHandle, Definition, Part, Report, Request, Unit, Xid};
 use crate::message::{Destination, Message};
 use crate::store::{Room, UnitId};
 
@@ -110,6 +110,7 @@ pub enum Notice {
     Forward(Vec<Message>, Part, Chore),
     Unit(Unit, Chore),
     Request(usize, Request),
+    Report(Asker, Box<Report>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

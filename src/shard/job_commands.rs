@@ -16,7 +16,7 @@ const ENTRIES_PER_STEP: usize = 64;
 /// A command on its way through the shard's jobs.
 pub(super) struct JobWalk {
     command: Arc<JobCommand>,
-    ticket: Ticket,
+    ticket: Option<Ticket>,
     from: Seq,
     pub read_ahead: ReadAhead,
 }
@@ -29,9 +29,9 @@ fn is_allowed(command: &JobCommand, job: &Message) -> bool {
 }
 
 impl Shard {
-    pub(super) fn manage_jobs(&mut self, command: Arc<JobCommand>, ticket: Ticket) {
+    pub(super) fn manage_jobs(&mut self, command: Arc<JobCommand>, ticket: Option<Ticket>) {
         if self.scheduler.list.is_none() {
-            return self.out.answer(ticket, Answer::Done);
+            return ticket.into_iter().for_each(|ticket| self.out.answer(ticket, Answer::Done));
         }
         self.scheduler.walks.push_back(JobWalk { command, ticket, from: 0, read_ahead: ReadAhead::default() });
     }
@@ -43,7 +43,9 @@ impl Shard {
             }
             // The listed jobs are sent by a chore, which the answer waits for.
             self.flush_moves();
-            self.waiters.await_chores(Progress::Synced, walk.ticket, Answer::Done);
+            walk.ticket
+                .into_iter()
+                .for_each(|ticket| self.waiters.await_chores(Progress::Synced, ticket, Answer::Done));
         }
     }
 

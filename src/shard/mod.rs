@@ -23,6 +23,7 @@ mod eviction;
 mod history;
 mod job_commands;
 mod moves;
+mod order;
 mod part;
 mod parties;
 mod queue;
@@ -36,8 +37,10 @@ mod settle;
 mod slow;
 pub mod stored;
 mod subscription;
+mod survey;
 mod timer_wheel;
 mod waiters;
+mod walk;
 mod xa;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -48,10 +51,12 @@ pub use catalog::{Definition, Descriptor};
 pub use clock::Now;
 pub use event::*;
 use foldhash::HashMap;
+pub use order::Order;
 pub use parties::*;
-pub use report::{ConsumerReport, Counters, DestinationReport, Discarded, Question, Report};
+pub use report::*;
 pub use request::*;
 pub use timer_wheel::TimerWheel;
+pub use walk::{Action, DeadLetterGroup, Pick, Walk, WalkReport};
 
 use self::by_list::ByList;
 use self::consumer::{ConsumerSlot, Consumers};
@@ -101,6 +106,7 @@ pub struct Shard {
     client_ids: BTreeMap<String, client_ids::Holder>,
     moves: moves::Moves,
     scheduler: scheduler::Scheduler,
+    surveys: survey::Surveys,
     room: room::RoomState,
     /// Dead letters that the discarding plugin has dropped.
     dropped_count: u64,
@@ -152,6 +158,7 @@ impl Shard {
             xids: BTreeMap::new(),
             client_ids: BTreeMap::new(),
             scheduler: Default::default(),
+            surveys: Default::default(),
             room: Default::default(),
             dropped_count: 0,
         };
@@ -214,7 +221,7 @@ impl Shard {
             Request::Xa(request) => self.handle_xa(*request),
             Request::AbandonXa(connection) => self.abandon_xa(connection),
             Request::RecoverXa(ticket) => self.recover_xa(ticket),
-            Request::ManageJobs(command, ticket) => self.manage_jobs(command, ticket),
+            Request::ManageJobs(command, ticket) => self.manage_jobs(command, Some(ticket)),
         }
     }
 
@@ -251,6 +258,10 @@ impl Shard {
         self.drain_branches(&mut share);
         self.run_scheduler(&mut share);
         *budget += share;
+        let mut share = *budget / 4;
+        *budget -= share;
+        self.run_surveys(&mut share);
+        *budget += share;
         self.dispatch(budget);
         self.answer_recalls();
         self.flush_moves();
@@ -267,6 +278,7 @@ impl Shard {
             || !self.runnable.is_empty()
             || !self.fed.is_empty()
             || self.branches.is_busy()
+            || self.surveys.is_busy
             || self.scheduler.is_busy;
         let deadlines = [is_busy.then_some(self.now.mono_ms), store_deadline_ms, self.timers.next_deadline_ms()];
         Ok(deadlines.into_iter().flatten().min())
@@ -287,6 +299,7 @@ impl Shard {
     }
 
     fn wake(&mut self, list: ListId) {
+        self.surveys.wake();
         if let Some(queue) = self.queues.get_mut(list) {
             queue.wake();
             self.make_runnable(list);

@@ -1,11 +1,14 @@
 //! The shard's counters, and its answers to those who ask about them.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
+use super::consumer::ConsumerSlot;
 use super::destination::DestinationKey;
-use super::{ConsumerSpec, Shard};
+use super::{ConsumerSpec, Definition, DurableName, Identity, Order, ProducerSpec, Shard, Walk, WalkReport};
 use crate::message::{Destination, Message};
-use crate::store::Usage;
+use crate::store::{ListId, Room, Usage};
 
 /// Since the broker started, or they were last reset.
 #[derive(Clone, Debug, Default)]
@@ -56,21 +59,57 @@ impl Counters {
 
 #[derive(Clone, Debug)]
 pub enum Question {
-    /// Those that match a name or a pattern.
-    Destinations(Destination),
+    /// Those that match a name or a pattern, or all.
+    Destinations(Option<Destination>),
     /// The sum over all destinations, as one report without a name.
     Totals {
         resets: bool,
     },
     Consumers,
+    /// One destination, with its producers and consumers.
+    Parties(Destination),
+    Durables,
+    /// The shard's core answers this one.
+    Connections,
+    Messages(Box<Walk>),
+    Order(Order),
 }
 
+/// Who gets the report.
+pub enum Asker {
+    Core {
+        core: usize,
+        inquiry: u64,
+    },
+    /// A side thread, by way of a call that does not block.
+    Thread(Box<dyn FnOnce(Report) + Send>),
+}
+
+impl fmt::Debug for Asker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Asker").finish_non_exhaustive()
+    }
+}
+
+/// Only the parts that were asked for are filled in.
 #[derive(Debug, Default)]
 pub struct Report {
     pub destinations: Vec<(Destination, DestinationReport)>,
     pub totals: DestinationReport,
+    pub destination_count: u64,
     pub consumers: Vec<ConsumerReport>,
+    pub producers: Vec<Arc<ProducerSpec>>,
+    pub durables: Vec<DurableReport>,
+    pub connections: Vec<ConnectionReport>,
+    pub connection_count: u64,
+    pub accepted_count: u64,
     pub usage: Usage,
+    pub room: Room,
+    pub walk: WalkReport,
+    /// Whether what a walk or an order names is there.
+    pub has_found: bool,
+    /// Why an order was not carried out.
+    pub refusal: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,9 +119,19 @@ pub struct DestinationReport {
     pub size: u64,
     /// The non-persistent messages that wait, which are in memory unless that is short.
     pub memory_bytes: u64,
+    /// The persistent messages that wait. For a topic, those of the subscription that has most.
+    pub stored_bytes: u64,
     pub consumer_count: u64,
     pub producer_count: u64,
+    /// Known only while the first message is in memory.
     pub first_timestamp_ms: Option<u64>,
+    pub is_paused: bool,
+    /// Whether it holds its producers back.
+    pub is_full: bool,
+    /// Whether its policy makes dispatch wait for more consumers.
+    pub awaits_consumers: bool,
+    /// Whether it has yet to look through all its messages for its consumers.
+    pub is_dispatching: bool,
 }
 
 /// One shard's share of a consumer.
@@ -93,7 +142,26 @@ pub struct ConsumerReport {
     pub dispatched: u64,
     pub dequeued: u64,
     pub in_flight: u64,
+    /// What waits in its subscription, if it reads topics.
+    pub pending: u64,
     pub is_slow: bool,
+}
+
+/// One shard's share of a durable subscription.
+#[derive(Debug)]
+pub struct DurableReport {
+    pub name: DurableName,
+    pub definition: Definition,
+    pub enqueued: u64,
+    pub pending: u64,
+}
+
+#[derive(Debug)]
+pub struct ConnectionReport {
+    pub client: Arc<Identity>,
+    /// An index into the configuration's listeners, unless it came through the console.
+    pub listener: Option<usize>,
+    pub is_held_back: bool,
 }
 
 impl DestinationReport {
@@ -102,6 +170,7 @@ impl DestinationReport {
         for (sum, term) in [
             (&mut self.size, other.size),
             (&mut self.memory_bytes, other.memory_bytes),
+            (&mut self.stored_bytes, other.stored_bytes),
             (&mut self.consumer_count, other.consumer_count),
             (&mut self.producer_count, other.producer_count),
             (&mut ours.enqueued, theirs.enqueued),
@@ -124,11 +193,19 @@ impl DestinationReport {
 }
 
 impl Report {
-    /// Joins the reports of two shards.
+    /// Joins the reports of two shards, but for their room and their walks.
     pub fn merge(&mut self, other: Self) {
         self.destinations.extend(other.destinations);
         self.totals.add(&other.totals);
+        self.destination_count += other.destination_count;
         self.consumers.extend(other.consumers);
+        self.producers.extend(other.producers);
+        self.durables.extend(other.durables);
+        self.connections.extend(other.connections);
+        self.connection_count += other.connection_count;
+        self.accepted_count += other.accepted_count;
+        self.has_found |= other.has_found;
+        self.refusal = self.refusal.or(other.refusal);
         self.usage.disk_bytes += other.usage.disk_bytes;
         self.usage.live_bytes += other.usage.live_bytes;
         self.usage.spilled_bytes += other.usage.spilled_bytes;
@@ -136,55 +213,72 @@ impl Report {
     }
 }
 
-impl Shard {
-    pub fn report(&mut self, question: &Question) -> Report {
-        let mut report = Report { usage: self.store.usage(), ..Report::default() };
-        match question {
-            Question::Destinations(pattern) => {
-                let keys = self.destinations.matching(pattern).into_iter();
-                report.destinations =
-                    keys.map(|key| (self.destinations[key].name.clone(), self.report_on(key))).collect();
-            }
-            Question::Totals { resets } => {
-                for key in self.destinations.iter().map(|(key, _)| key).collect::<Vec<_>>() {
-                    let counters = &mut self.destinations[key].counters;
-                    if *resets {
-                        *counters = Counters { in_flight: counters.in_flight, ..Counters::default() };
-                    }
-                    report.totals.add(&self.report_on(key));
-                }
-            }
-            Question::Consumers => {
-                let report_on = |consumer: &super::consumer::Consumer| ConsumerReport {
-                    spec: consumer.spec.clone(),
-                    enqueued: consumer.subscription.map_or(consumer.next_tag, |list| self.subscriptions[list].enqueued),
-                    dispatched: consumer.next_tag,
-                    dequeued: consumer.dequeued,
-                    in_flight: consumer.flights.len() as u64,
-                    is_slow: self.is_behind(consumer),
-                };
-                report.consumers = self.consumers.iter().map(report_on).collect();
-            }
+impl ConsumerReport {
+    /// One report for each consumer, however many shards it reads.
+    pub fn join(shares: Vec<Self>) -> impl Iterator<Item = Self> {
+        let mut consumers: BTreeMap<_, Self> = BTreeMap::new();
+        for share in shares {
+            let key = (share.spec.client.key, share.spec.id);
+            let Some(sum) = consumers.get_mut(&key) else {
+                consumers.insert(key, share);
+                continue;
+            };
+            sum.enqueued += share.enqueued;
+            sum.dispatched += share.dispatched;
+            sum.dequeued += share.dequeued;
+            sum.in_flight += share.in_flight;
+            sum.pending += share.pending;
+            sum.is_slow |= share.is_slow;
         }
-        report
+        consumers.into_values()
     }
+}
 
-    fn report_on(&self, key: DestinationKey) -> DestinationReport {
+impl Shard {
+    pub(super) fn report_on(&self, key: DestinationKey) -> DestinationReport {
         let state = &self.destinations[key];
-        let first = self.store.entries_from(state.list, 0).next();
+        let (store, queue) = (&self.store, self.queues.get(state.list));
+        let first = store.entries_from(state.list, 0).next();
+        let lists = || state.subscriptions.iter().copied().chain([state.list]);
         DestinationReport {
             counters: state.counters.clone(),
-            size: self.store.len(state.list) as u64,
-            memory_bytes: state
-                .subscriptions
-                .iter()
-                .chain([&state.list])
-                .map(|&list| self.store.transient_bytes(list))
-                .max()
-                .unwrap_or(0),
+            size: store.len(state.list) as u64,
+            memory_bytes: lists().map(|list| store.transient_bytes(list)).max().unwrap_or(0),
+            stored_bytes: lists().map(|list| store.bytes(list) - store.transient_bytes(list)).max().unwrap_or(0),
             consumer_count: self.consumer_count(key) as u64,
             producer_count: state.producers.len() as u64,
-            first_timestamp_ms: first.and_then(|entry| self.store.message(entry.seq())).map(Message::timestamp_ms),
+            first_timestamp_ms: first.and_then(|entry| store.message(entry.seq())).map(Message::timestamp_ms),
+            is_paused: queue.is_some_and(|queue| queue.is_paused),
+            is_full: state.is_full,
+            awaits_consumers: queue.is_some_and(|queue| queue.starts_ms > self.now.mono_ms),
+            is_dispatching: queue.is_some_and(|queue| queue.is_runnable || queue.awaits_disk),
         }
+    }
+
+    pub(super) fn report_on_consumer(&self, slot: ConsumerSlot) -> ConsumerReport {
+        let consumer = &self.consumers[slot];
+        ConsumerReport {
+            spec: consumer.spec.clone(),
+            enqueued: consumer.subscription.map_or(consumer.next_tag, |list| self.subscriptions[list].enqueued),
+            dispatched: consumer.next_tag,
+            dequeued: consumer.dequeued,
+            in_flight: consumer.flights.len() as u64,
+            pending: consumer.subscription.map_or(0, |list| self.undelivered(list)),
+            is_slow: self.is_behind(consumer),
+        }
+    }
+
+    pub(super) fn report_on_durable(&self, list: ListId) -> Option<DurableReport> {
+        let subscription = self.subscriptions.get(list)?;
+        Some(DurableReport {
+            name: subscription.durable.clone()?,
+            definition: subscription.definition.clone(),
+            enqueued: subscription.enqueued,
+            pending: self.undelivered(list),
+        })
+    }
+
+    fn undelivered(&self, list: ListId) -> u64 {
+        self.store.len(list).saturating_sub(self.queues[list].in_flight) as u64
     }
 }

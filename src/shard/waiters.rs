@@ -28,6 +28,14 @@ impl Waiters {
         self.open_chores.remove(&chore);
     }
 
+    pub fn next_chore(&self) -> Chore {
+        Chore(self.chore_count)
+    }
+
+    pub fn has_ended_all_before(&self, chore: Chore) -> bool {
+        self.open_chores.first().is_none_or(|&first| first >= chore)
+    }
+
     pub fn has_chores(&self) -> bool {
         !self.open_chores.is_empty()
     }

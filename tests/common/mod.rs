@@ -52,8 +52,13 @@ impl Home {
     }
 
     pub fn serve_with(&self, program: &str) -> Command {
+        self.serve_with_console(program, "off")
+    }
+
+    pub fn serve_with_console(&self, program: &str, console: &str) -> Command {
         let mut command = Command::new(program);
         command.arg("serve").arg("--config").arg(self.config()).arg("--data").arg(self.data());
+        command.args(["--console", console]);
         command
     }
 

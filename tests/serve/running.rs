@@ -77,12 +77,3 @@ fn running_out_of_descriptors_harms_neither_open_connections_nor_the_store() {
     assert_accepts_again(&broker);
     broker.stop(SIGTERM);
 }
-
-#[test]
-fn a_console_address_is_reported_as_having_no_effect() {
-    for (console, is_reported) in [("off", false), ("127.0.0.1:0", true)] {
-        let home = Home::new();
-        let log = Broker::start(home.serve().args(["--console", console])).stop(SIGTERM);
-        assert_eq!(log.iter().any(|line| line.contains("has no effect")), is_reported, "{log:#?}");
-    }
-}

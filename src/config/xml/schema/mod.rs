@@ -27,7 +27,10 @@ const BEANS: &[Rule] = &[
 ];
 
 const IMPORTS: &[Rule] = &[
-    no_effect("*jetty.xml *jetty-spring.xml", "there is no Jetty, and this file is not read"),
+    no_effect(
+        "*jetty.xml *jetty-spring.xml",
+        "this file is not read; the console is built in, on 127.0.0.1:8161 unless --console names another address",
+    ),
     unsupported("*", "imported files are not read; move their settings into this one"),
 ];
 
