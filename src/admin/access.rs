@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::extract::{Extension, Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, REFERER, RETRY_AFTER, USER_AGENT, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN, REFERER, RETRY_AFTER, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::Next;
@@ -104,6 +104,11 @@ pub async fn require_login(
     }
     let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="ActiveMQRealm", charset="UTF-8""#)];
     (StatusCode::UNAUTHORIZED, challenge, "Log in. The broker's log says where the password is.\n").into_response()
+}
+
+pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let mut cookies = headers.get(COOKIE)?.to_str().ok()?.split(';');
+    cookies.find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
 fn credentials(headers: &HeaderMap) -> Option<(String, String)> {

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::access::Operator;
 use super::failure::{Failure, Result};
+use super::link::now_ms;
 use crate::config::{Config, DeadLetterStrategy};
 use crate::message::{Destination, DestinationKind, Selector};
 use crate::runtime::Handle;
@@ -215,6 +216,28 @@ impl Broker {
         Ok(self.ask_all(Question::Connections).await?.connections)
     }
 
+    pub async fn connection(&self, id: &str) -> Result<ConnectionReport> {
+        let found = self.connections().await?.into_iter().find(|report| report.client.connection_id == id);
+        found.ok_or_else(|| Failure::absent("such connection any more"))
+    }
+
+    /// How long the first message has been in the broker. It may have to be read from disk, which starts at once.
+    pub fn oldest_age_ms(
+        &self,
+        name: &Destination,
+        figures: &DestinationReport,
+    ) -> impl Future<Output = Result<Option<u64>>> + use<> {
+        let question = Question::Messages(Box::new(Walk { limit: 1, ..walk(name, Pick::default(), Action::Browse) }));
+        let has_messages = figures.stored_bytes + figures.memory_bytes > 0;
+        let answer = has_messages.then(|| self.ask_core(name.home_shard(self.cores.core_count()), question));
+        async {
+            let Some(answer) = answer else { return Ok(None) };
+            let first = answer.await?.report.walk.messages.pop();
+            let times_ms = first.iter().flat_map(|(_, message)| [message.broker_in_time_ms(), message.timestamp_ms()]);
+            Ok(times_ms.into_iter().find(|&time_ms| time_ms > 0).map(|came_ms| now_ms().saturating_sub(came_ms)))
+        }
+    }
+
     /// Runs a walk over a queue. The report's total size is the queue's when the walk began.
     pub async fn walk(&self, operator: &Operator, walk: Walk) -> Result<Report> {
         let queue = walk.source.clone().expect("jobs are walked by another operation");
@@ -228,7 +251,7 @@ impl Broker {
             operator.permit(&(&walk.action, &queue, &walk.pick))?;
         }
         let report = self.ask_home(&queue, Question::Messages(Box::new(walk))).await?;
-        if report.has_found { Ok(report) } else { Err(Failure::absent(queue)) }
+        if report.has_found { Ok(report) } else { Err(Failure::absent(format!("queue {}", queue.name()))) }
     }
 
     /// Returns once the change is on disk.

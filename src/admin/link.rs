@@ -54,14 +54,17 @@ impl Link {
         Ok(link)
     }
 
-    /// Returns the message's id, once the broker has confirmed the send.
-    pub async fn send(broker: &Broker, operator: &Operator, target: &Destination, draft: Draft<'_>) -> Result<String> {
+    pub async fn producer(broker: &Broker, operator: &Operator, target: &Destination) -> Result<Self> {
         operator.permit(&format_args!("Send({target:?})"))?;
-        let mut link = Self::open(broker, operator, target).await?;
-        let id = link.ids.next_id();
+        Self::open(broker, operator, target).await
+    }
+
+    /// Returns the message's id, once the broker has confirmed the send.
+    pub async fn send(&mut self, draft: Draft<'_>) -> Result<String> {
+        let id = self.ids.next_id();
         let (id, bytes) = (id.to_string(), draft.id(id).encode());
         let message = Message::arrive(bytes, now_ms()).map_err(Failure::invalid)?;
-        link.call(|connection, context| connection.send(ENDPOINT, message, None, RECEIPT, context)).await?;
+        self.call(|connection, context| connection.send(ENDPOINT, message, None, RECEIPT, context)).await?;
         Ok(id)
     }
 

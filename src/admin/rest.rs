@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Extension, Path, Query, State};
-use axum::http::header::{CONTENT_TYPE, COOKIE, SET_COOKIE};
+use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
@@ -16,7 +16,7 @@ use axum::{Json, Router};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::access::Operator;
+use super::access::{Operator, cookie};
 use super::accounts::random_token;
 use super::broker::{Broker, selector};
 use super::content::{self, Body, Fields};
@@ -99,8 +99,8 @@ impl Call<'_> {
             None => Draft::text(target, str::from_utf8(body).map_err(Failure::invalid)?),
         };
         fields.remove("clientId");
-        let id =
-            Link::send(&self.broker, &self.operator, target, content::compose(draft.priority(5), &fields)?).await?;
+        let draft = content::compose(draft.priority(5), &fields)?;
+        let id = Link::producer(&self.broker, &self.operator, target).await?.send(draft).await?;
         Ok(([("messageID", id)], "Message sent").into_response())
     }
 
@@ -125,7 +125,7 @@ impl Call<'_> {
         let timeout_ms: i64 = fields.get("readTimeout").map_or(Ok(-1), |text| content::number("readTimeout", text))?;
         let timeout = Duration::from_millis((timeout_ms as u64).min(READ_TIMEOUT_MS_MAX));
         let needs_cookie = self.destination.kind().is_topic() && !fields.contains_key("clientId");
-        let cookie = needs_cookie.then(|| self.cookie().unwrap_or_else(random_token));
+        let cookie = needs_cookie.then(|| cookie(self.headers, "JSESSIONID").map_or_else(random_token, String::from));
         let key = fields.get("clientId").or(cookie.as_ref()).map(|client| self.key(client));
 
         let kept = self.consumer(key.clone(), is_set("oneShot")).await?;
@@ -137,11 +137,6 @@ impl Call<'_> {
         }
         let cookie = cookie.map(|id| [(SET_COOKIE, format!("JSESSIONID={id}; Path=/api; HttpOnly; SameSite=Strict"))]);
         Ok((cookie, outcome?).into_response())
-    }
-
-    fn cookie(&self) -> Option<String> {
-        let mut cookies = self.headers.get(COOKIE)?.to_str().ok()?.split(';');
-        cookies.find_map(|cookie| cookie.trim().strip_prefix("JSESSIONID=")).map(String::from)
     }
 
     async fn consumer(&self, key: Option<Key>, is_last_use: bool) -> Result<Arc<Mutex<Kept>>> {

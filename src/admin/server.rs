@@ -23,7 +23,7 @@ use super::access::{Gate, require_login};
 use super::accounts::Accounts;
 use super::broker::Broker;
 use super::failure::Result;
-use super::{feeds, jolokia, metrics, queues, rest};
+use super::{feeds, jolokia, metrics, pages, queues, rest};
 use crate::config::Address;
 use crate::runtime::{Handle, ServeError};
 
@@ -58,6 +58,7 @@ fn bind(address: &Address) -> io::Result<std::net::TcpListener> {
 
 fn routes(broker: Broker, accounts: Accounts) -> Router {
     Router::new()
+        .merge(pages::routes())
         .merge(feeds::routes())
         .merge(jolokia::routes())
         .merge(rest::routes())

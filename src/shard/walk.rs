@@ -25,7 +25,7 @@ const COPY_COST: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Walk {
-    /// A queue, or `None` for the scheduler's jobs, which can only be browsed.
+    /// A queue, a topic's oldest backlog, or with `None` the scheduler's jobs. The last two can only be browsed.
     pub source: Option<Destination>,
     /// Where to start: 0, or a position that an earlier walk gave.
     pub from: Seq,
@@ -133,14 +133,21 @@ impl Shard {
     pub(super) fn begin_walk(&mut self, walk: Walk, report: &mut Report) -> Stage {
         let destination = walk.source.as_ref().and_then(|name| self.destinations.find(name));
         let list = match destination {
-            Some(key) => Some(self.destinations[key].list).filter(|&list| self.queues.get(list).is_some()),
-            None => self.scheduler.list.filter(|_| walk.source.is_none() && walk.action == Action::Browse),
+            Some(key) if self.queues.get(self.destinations[key].list).is_some() => Some(self.destinations[key].list),
+            _ if walk.action != Action::Browse => None,
+            Some(topic) => self.oldest_backlog(topic),
+            None => self.scheduler.list.filter(|_| walk.source.is_none()),
         };
         let Some(list) = list else { return Stage::Done };
         (report.has_found, report.totals.size) = (true, self.store.len(list) as u64);
         let deadline_ms = walk.patience_ms.map_or(u64::MAX, |patience_ms| self.now.mono_ms + patience_ms);
         let (end, read_ahead) = (self.store.next_seq(), ReadAhead::default());
         Stage::Walk(Box::new(WalkState { walk, destination, list, end, deadline_ms, browsed_bytes: 0, read_ahead }))
+    }
+
+    fn oldest_backlog(&self, topic: DestinationKey) -> Option<ListId> {
+        let first = |&list: &ListId| Some((self.store.entries_from(list, 0).next()?.seq(), list));
+        self.destinations[topic].subscriptions.iter().filter_map(first).min().map(|(_, list)| list)
     }
 
     /// Returns the next stage, if the walk is over.
@@ -153,7 +160,8 @@ impl Shard {
         let WalkState { walk, list, .. } = state;
         let is_reading = matches!(walk.action, Action::Browse | Action::Tally);
         let ending = Some(if is_reading { Stage::Done } else { Stage::Changed });
-        if state.destination.is_some_and(|key| self.destinations.get_mut(key).is_none()) {
+        // A list that has taken the place of a deleted one holds only messages past the walk's end.
+        if state.destination.is_some() && self.queues.get(*list).is_none() {
             return ending;
         }
         let needs_bodies = walk.action != Action::Delete || walk.pick != Pick::default();

@@ -138,7 +138,7 @@ impl Call {
         };
         let fields: Fields = headers.iter().map(|(name, value)| (name.clone(), plain(value))).collect();
         let draft = content::compose(Draft::text(target, &arguments.text("body")), &fields)?;
-        Link::send(&self.broker, &self.operator, target, draft).await.map(Value::from)
+        Link::producer(&self.broker, &self.operator, target).await?.send(draft).await.map(Value::from)
     }
 
     async fn on_messages(&self, queue: &Destination, operation: &str, arguments: &Arguments<'_>) -> Result<Value> {
