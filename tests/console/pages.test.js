@@ -216,9 +216,9 @@ test("scheduled jobs are listed and deleted", async () => {
 
 test("the charts follow the traffic", async () => {
   await open("");
-  await page.getByText("● in 0").waitFor();
+  await page.getByText("● in: 0").waitFor();
   await app("send", "charted", 50, "text", "#");
-  await page.getByText(/● in [1-9]/).waitFor();
+  await page.getByText(/● in: [1-9]/).waitFor();
   assert.equal(await page.getByText(/● core \d/).count(), 2);
 });
 

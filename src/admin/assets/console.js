@@ -52,7 +52,7 @@ function chart(title, read, samples) {
     ];
   });
   const legend = latest.map(([name, value], index) =>
-    element("span", { class: `series-${index % 4}` }, `● ${name} ${numbers.format(value)}`),
+    element("span", { class: `series-${index % 4}` }, `● ${name}: ${numbers.format(value)}`),
   );
   return element(
     "figure",
