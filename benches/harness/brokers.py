@@ -36,6 +36,7 @@ class Broker:
     has_tls: bool = False
     #: For ringmq: logins and rights, which the load generator's user passes.
     is_guarded: bool = False
+    has_console: bool = False
     port: int = 0
     process: subprocess.Popen[bytes] | None = None
 
@@ -89,6 +90,10 @@ class Broker:
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def disk_bytes(self) -> int:
         # du also copes with files that go while it counts.
         listing = subprocess.run(["du", "-sB1", self.folder / "data"], capture_output=True, check=False)
@@ -106,7 +111,8 @@ class Broker:
             shards = ["--shards", str(self.shards)] if self.shards else []
             guard = (tools.PEERS / "guard.toml").read_text() if self.is_guarded else ""
             config = self._configure("ringmq.toml", tls=str(self.has_tls).lower(), guard=guard)
-            return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", "off", *shards]
+            console = f"{HOST}:0" if self.has_console else "off"
+            return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", console, *shards]
         if self.name == ARTEMIS:
             tls = f"sslEnabled=true;keyStorePath={self.folder}/key.p12;keyStorePassword={PASSWORD};"
             config = self._configure(

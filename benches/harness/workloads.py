@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .backlogs import backlog, deep_backlog, deep_selector, expiry, idle, scheduled, scheduling
 from .brokers import Broker
+from .console import deep_queue, many_queues, scraping
 from .figures import (
     BYTES_EACH,
     CPU,
@@ -19,12 +20,15 @@ from .figures import (
     MEMORY_GROWTH,
     MEMORY_IDLE,
     MEMORY_LOADED,
+    PAGE,
     PROBE,
     RATE,
     RECLAIM_IDLE,
     RECLAIM_LOADED,
     RESTART,
     RIGHTS_COST,
+    SCRAPE_CPU,
+    SCRAPE_LOSS,
     START,
     WILDCARD_COST,
     Figure,
@@ -158,6 +162,14 @@ GROUPS: dict[str, dict[str, Workload]] = {
         "compaction": Workload(
             compaction, limits={RECLAIM_LOADED: 30, RECLAIM_IDLE: 30, PROBE["p99"]: 5}, fresh=Fresh(130, 30)
         ),
+    },
+    "console": {
+        name: Workload(measure, limits=limits, fresh=Fresh(0, seconds, is_warmed=False), is_ringmq_only=True)
+        for name, measure, limits, seconds in (
+            ("scraping", scraping, {SCRAPE_LOSS: 2.0, SCRAPE_CPU: 2.0}, 25),
+            ("console-queues", many_queues, {PAGE: 200.0}, 3),
+            ("console-messages", deep_queue, {PAGE: 200.0, PROBE["p99"]: 5.0}, 25),
+        )
     },
     "soak": {
         "soak": Workload(

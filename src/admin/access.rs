@@ -20,6 +20,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::accounts::{Accounts, Role};
 use super::failure::{Failure, Result};
+use crate::config::Secret;
 
 /// An address that has failed this often within the period is refused until the period ends.
 const FAILURES_MAX: u32 = 10;
@@ -30,6 +31,8 @@ const ADDRESSES_MAX: usize = 10_000;
 #[derive(Clone)]
 pub struct Operator {
     pub name: String,
+    /// For the broker's own login, when the operator sends or receives.
+    pub password: Secret,
     pub address: SocketAddr,
     role: Role,
     is_cross_site: bool,
@@ -96,7 +99,13 @@ pub async fn require_login(
         }
         if let Some(role) = gate.accounts.check(&name, &password, address.ip()).await {
             let is_cross_site = is_cross_site(request.headers());
-            request.extensions_mut().insert(Operator { name, address, role, is_cross_site });
+            request.extensions_mut().insert(Operator {
+                name,
+                password: Secret::new(password),
+                address,
+                role,
+                is_cross_site,
+            });
             return next.run(request).await;
         }
         // The name stays out of the log: it is often a password typed into the wrong field.

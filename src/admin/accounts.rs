@@ -31,7 +31,8 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn open(config: &Config) -> Result<Self, ServeError> {
-        let given = [std::env::var(PASSWORD_VARIABLE).ok(), config.console.admin_password.clone()];
+        let configured = config.console.admin_password.as_ref().map(|password| password.expose().into());
+        let given = [std::env::var(PASSWORD_VARIABLE).ok(), configured];
         if let Some(admin_password) = given.into_iter().flatten().find(|password| !password.is_empty()) {
             return Ok(Self { admin_password });
         }

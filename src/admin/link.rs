@@ -45,6 +45,7 @@ impl Link {
             connection_id: id.clone(),
             client_id: Some(id),
             user: Some(operator.name.clone()),
+            password: Some(operator.password.clone()),
             address: format!("http://{}", operator.address),
             may_steal: false,
             fails_over: false,

@@ -38,7 +38,8 @@ const PROPERTY_HEADER_BYTES_MAX: usize = 4096;
 type Key = (String, String, Destination);
 
 struct Kept {
-    link: Link,
+    /// A request takes it out. So if the client hangs up midway it closes, and gives back what it holds.
+    link: Option<Link>,
     used_at: Instant,
 }
 
@@ -114,7 +115,11 @@ impl Call<'_> {
             self.consumers.0.lock().await.remove(&self.key(client));
         } else {
             let kept = self.consumers.0.lock().await.get(&self.key(client)).cloned();
-            kept.ok_or_else(|| Failure::absent("such consumer any more"))?.lock().await.link.acknowledge().await?;
+            let gone = || Failure::absent("such consumer any more");
+            let mut kept = kept.ok_or_else(gone)?.lock_owned().await;
+            let mut link = kept.link.take().ok_or_else(gone)?;
+            link.acknowledge().await?;
+            kept.link = Some(link);
         }
         Ok(StatusCode::OK.into_response())
     }
@@ -130,13 +135,20 @@ impl Call<'_> {
 
         let kept = self.consumer(key.clone(), is_set("oneShot")).await?;
         let mut kept = kept.lock().await;
-        let outcome = take_one(&mut kept.link, timeout, is_set).await;
-        kept.used_at = Instant::now();
-        if let Some(key) = key.filter(|_| outcome.is_err()) {
-            self.consumers.0.lock().await.remove(&key);
-        }
+        let mut link = match kept.link.take() {
+            Some(link) => link,
+            None => self.subscribe(fields).await?,
+        };
+        let response = take_one(&mut link, timeout, is_set).await?;
+        *kept = Kept { link: Some(link), used_at: Instant::now() };
         let cookie = cookie.map(|id| [(SET_COOKIE, format!("JSESSIONID={id}; Path=/api; HttpOnly; SameSite=Strict"))]);
-        Ok((cookie, outcome?).into_response())
+        Ok((cookie, response).into_response())
+    }
+
+    async fn subscribe(&self, fields: &Fields) -> Result<Link> {
+        let header = self.headers.get("selector").map(|text| String::from_utf8_lossy(text.as_bytes()));
+        let text = header.as_deref().or(fields.get("selector").map(String::as_str)).unwrap_or_default();
+        Link::subscribe(&self.broker, &self.operator, self.destination.clone(), selector(text)?).await
     }
 
     async fn consumer(&self, key: Option<Key>, is_last_use: bool) -> Result<Arc<Mutex<Kept>>> {
@@ -145,10 +157,7 @@ impl Call<'_> {
             key.filter(|_| is_last_use).and_then(|key| consumers.remove(&key));
             return Ok(kept);
         }
-        let text =
-            self.headers.get("selector").map(|text| String::from_utf8_lossy(text.as_bytes())).unwrap_or_default();
-        let link = Link::subscribe(&self.broker, &self.operator, self.destination.clone(), selector(&text)?).await?;
-        let kept = Arc::new(Mutex::new(Kept { link, used_at: Instant::now() }));
+        let kept = Arc::new(Mutex::new(Kept { link: None, used_at: Instant::now() }));
         if let Some(key) = key.filter(|_| !is_last_use) {
             if consumers.len() >= KEPT_CONSUMERS_MAX {
                 return Err(Failure::new(

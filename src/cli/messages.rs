@@ -122,8 +122,12 @@ impl Receive {
         let deadline = Instant::now() + Duration::from_secs(self.timeout.unwrap_or(u32::MAX).into());
         loop {
             let wait_ms = deadline.saturating_duration_since(Instant::now()).as_millis().to_string();
-            let query = [consumer, &[("readTimeout", &wait_ms), ("hold", "true"), ("describe", "true")]].concat();
-            match remote.call(Method::GET, PATH, &query, &[("selector", &self.selector)], &[])? {
+            let query = [
+                consumer,
+                &[("readTimeout", &wait_ms), ("hold", "true"), ("describe", "true"), ("selector", &self.selector)],
+            ]
+            .concat();
+            match remote.call(Method::GET, PATH, &query, &[], &[])? {
                 Some(body) => return Ok(Some(serde_json::from_slice(&body)?)),
                 None if Instant::now() >= deadline => return Ok(None),
                 None => {}

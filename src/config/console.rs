@@ -1,15 +1,15 @@
 //! The settings of the web console and the management API.
 
-use super::Address;
 use super::declare::settings;
 use super::scalars::parse_address;
+use super::{Address, Secret};
 
 settings! {
     pub struct Console {
         /// With `None` there is no console.
         address: Option<Address> = Some(Address { host: "127.0.0.1".into(), port: 8161 }),
         /// With `None`, the first start makes one and keeps it in the data directory.
-        admin_password: Option<String> = None,
+        admin_password: Option<Secret> = None,
     }
 }
 

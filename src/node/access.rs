@@ -10,6 +10,7 @@ impl Node {
     /// Open connections are judged again by the new rules.
     pub fn set_access(&mut self, access: Arc<Access>) {
         self.context.access = access;
+        self.guests.wake_all();
         for slot in self.peers.iter().map(|(slot, _)| slot).collect::<Vec<_>>() {
             self.mark_unflushed(slot);
         }

@@ -155,6 +155,17 @@ test("a held message goes back unless it is acknowledged", async () => {
   assert.equal((await broker.json("/api/message/held?type=queue&describe=true")).headers.JMSRedelivered, true);
 });
 
+test("a REST consumer whose client hangs up takes no message with it", async () => {
+  const [path, hangUp] = ["/api/message/abandoned?type=queue&clientId=c", new AbortController()];
+  const consumers = (count) => eventually(async () => assert.equal((await broker.queue("abandoned")).consumers, count));
+  const waiting = assert.rejects(broker.fetch(path, { signal: hangUp.signal }));
+  await consumers(1);
+  hangUp.abort();
+  await Promise.all([waiting, consumers(0)]);
+  await app("send", "abandoned", 2, "text", "#");
+  assert.deepEqual([await broker.text(path), await broker.text(path)], ["0", "1"]);
+});
+
 test("the commands send, list, browse, receive and purge", async () => {
   assert.equal((await broker.command(["send", "cli", "--lines", "--set", "k=v"], "one\ntwo\nthree\nfour\n")).text, "Sent 4 messages.\n");
   assert.match((await broker.command(["queues", "cli"])).text, /^NAME +PENDING .*\ncli +4 +0 +4 +0 /);

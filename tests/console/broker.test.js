@@ -83,7 +83,8 @@ test("a kill in the middle of a move leaves every message in exactly one queue, 
   // After a restart the bodies are on disk.
   await broker.kill();
   await broker.start();
-  const move = `moveMessage.action?JMSDestination=${name}&destination=target`;
+  const move = `moveMessage.action?JMSDestination=${name}&destination=target&all=true`;
+  assert.equal((await act(broker, move.replace("all=true", "messageId="))).status, 400);
   act(broker, move).catch(() => "the broker is about to be killed");
   await eventually(async () => assert.ok((await broker.queue("target")).pending > 3000));
   await broker.kill();

@@ -93,8 +93,9 @@ fn request_in(path: &str) -> Value {
     }
     if kind == "exec" {
         request["operation"] = parts.next().into();
-        request["arguments"] =
-            parts.map(|text| Some(text.replace("\"\"", "")).filter(|text| text != "[null]")).collect();
+        request["arguments"] = parts
+            .map(|text| Some(if text == "\"\"" { String::new() } else { text }).filter(|text| text != "[null]"))
+            .collect();
         return request;
     }
     if let Some(names) = (kind == "read").then(|| parts.next()).flatten() {

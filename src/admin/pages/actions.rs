@@ -122,6 +122,11 @@ pub async fn perform(visit: &Visit) -> Result<(String, String)> {
 }
 
 async fn on_messages(visit: &Visit, action: Action, verb: &str) -> Result<String> {
+    // A script's empty variable must not widen one message to all.
+    let names_messages = ["messageId", "selector", "origin", "all"].iter().any(|&name| visit.fields.contains_key(name));
+    if !names_messages && visit.action() != "purgeDestination" {
+        return Err(Failure::invalid("Say which messages, with messageId, selector or all=true."));
+    }
     let why_left = match action {
         Action::Retry => "held by a consumer, or with no origin to go back to",
         Action::Copy(_) => "for which the store has no room",

@@ -108,7 +108,7 @@ pub async fn browse(visit: &Visit) -> Result<Page> {
         let onward = |from: u64| View.to(text, visit.url_with(&[("from", &from.to_string()), ("patient", patient)]));
         table.pages.extend(found.next.map(onward));
     }
-    let url = |action| url_about(action, &queue, &picking);
+    let url = |action| url_about(action, &queue, &[&picking[..], &[("all", "true")]].concat());
     let suffix = if is_search { " all matches" } else { " all" };
     let retry = visit
         .broker
