@@ -85,7 +85,7 @@ pub fn subscribe(client_id: &str, name: &str, topic: Destination, selector_text:
     if [client_id, name].iter().any(|text| text.is_empty() || text.len() > NAME_BYTES_MAX) {
         return Err(Failure::invalid("A subscription needs a client id and a name, each of at most 16 KiB."));
     }
-    let definition = Definition { name: topic, selector: selector(selector_text)?, no_local: false };
+    let definition = Definition { name: topic, selector: selector(selector_text)?, no_local: false, owner: None };
     Ok(Order::Subscribe(DurableName { client_id: client_id.into(), name: name.into() }, definition))
 }
 

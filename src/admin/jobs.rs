@@ -42,7 +42,11 @@ impl Job {
 
 /// Of one job, or of all that are due in the span.
 pub fn removal(id: Option<String>, due_ms: RangeInclusive<u64>) -> Order {
-    Order::RemoveJobs(Arc::new(JobCommand { due_ms, action: id.map_or(JobAction::RemoveAll, JobAction::Remove) }))
+    Order::RemoveJobs(Arc::new(JobCommand {
+        due_ms,
+        action: id.map_or(JobAction::RemoveAll, JobAction::Remove),
+        grants: None,
+    }))
 }
 
 impl Broker {
