@@ -93,6 +93,7 @@ impl Node {
             if self.is_stopping || connection.poll_disconnect().is_some() {
                 *host = None;
             }
+            connection.resume_sends(&mut self.context);
             if host.is_none() {
                 connection.wind_up(false, &mut self.context);
             }

@@ -39,6 +39,8 @@ pub(super) struct DestinationState {
     /// When it was last used, on the monotonic clock.
     pub active_ms: u64,
     pub is_full: bool,
+    /// Whether an operator has stopped a queue's dispatch.
+    pub is_paused: bool,
 }
 
 #[derive(Default)]
@@ -148,6 +150,7 @@ impl Shard {
             owner,
             active_ms: self.now.mono_ms,
             is_full: false,
+            is_paused: false,
         });
         if !name.kind().is_topic() {
             self.queues.insert(list, Queue::new(list, Some(key), policy, &self.store));

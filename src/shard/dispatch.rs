@@ -69,7 +69,8 @@ impl Shard {
         let Some(queue) = self.queues.get_mut(list) else { return };
         queue.is_runnable = false;
         queue.begin_run();
-        let is_started = queue.starts_ms <= self.now.mono_ms && !queue.is_paused;
+        let is_started = queue.starts_ms <= self.now.mono_ms
+            && !queue.destination.is_some_and(|key| self.destinations[key].is_paused);
         self.run_discards(list, budget);
         loop {
             let Self { store, consumers, out, .. } = self;

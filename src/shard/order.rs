@@ -53,11 +53,9 @@ impl Shard {
     }
 
     fn set_paused(&mut self, name: &Destination, is_paused: bool) -> bool {
-        let list = self.destinations.find(name).map(|key| self.destinations[key].list);
-        let Some(queue) = list.and_then(|list| self.queues.get_mut(list)) else { return false };
-        queue.is_paused = is_paused;
-        let list = queue.list;
-        self.make_runnable(list);
+        let Some(key) = self.destinations.find(name).filter(|_| !name.kind().is_topic()) else { return false };
+        self.destinations[key].is_paused = is_paused;
+        self.make_runnable(self.destinations[key].list);
         true
     }
 

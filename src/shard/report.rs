@@ -248,7 +248,7 @@ impl Shard {
             consumer_count: self.consumer_count(key) as u64,
             producer_count: state.producers.len() as u64,
             first_timestamp_ms: first.and_then(|entry| store.message(entry.seq())).map(Message::timestamp_ms),
-            is_paused: queue.is_some_and(|queue| queue.is_paused),
+            is_paused: state.is_paused,
             is_full: state.is_full,
             awaits_consumers: queue.is_some_and(|queue| queue.starts_ms > self.now.mono_ms),
             is_dispatching: queue.is_some_and(|queue| queue.is_runnable || queue.awaits_disk),

@@ -47,8 +47,6 @@ pub(super) struct Queue {
     pub awaits_disk: bool,
     /// Until when, on the monotonic clock, dispatch waits for more consumers.
     pub starts_ms: u64,
-    /// Whether an operator has stopped dispatch.
-    pub is_paused: bool,
     readers: Slab<Reader>,
     members: BTreeMap<ConsumerSlot, Member>,
     /// Members that may be able to take a message set aside for them.
@@ -108,7 +106,6 @@ impl Queue {
             is_runnable: false,
             awaits_disk: false,
             starts_ms: 0,
-            is_paused: false,
             readers: Slab::new(),
             members: BTreeMap::new(),
             owing: VecDeque::new(),
