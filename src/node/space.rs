@@ -32,6 +32,7 @@ impl Node {
     }
 
     pub(super) fn wake_held_back(&mut self) {
+        self.guests.wake_all();
         std::mem::take(&mut self.held_back).into_iter().for_each(|slot| self.mark_unflushed(slot));
     }
 
