@@ -81,6 +81,28 @@ impl Connection {
         self.seal(call, context);
     }
 
+    /// Says only whether the user and password would do, for a protocol that asks before it has a client id.
+    pub fn check_login(&mut self, login: &Login, receipt: Option<Receipt>, context: &mut Context) {
+        let check = self.judge(Credentials { user: login.user.clone(), password: login.password.clone() }, context);
+        let call = self.replies.begin(receipt);
+        self.replies.set_sequel(call, Sequel::FinishCheck(login.address.clone()));
+        if let Some(check) = check {
+            self.replies.check_password(call, check, context);
+        }
+        self.seal(call, context);
+    }
+
+    pub(super) fn finish_check(&mut self, call: Call, address: &str, context: &Context) {
+        let is_valid = match self.replies.answer(call) {
+            Answer::Refused(_) => return,
+            answer => context.access.logins.is_none() || (*answer == Answer::Done && self.admission.is_proven()),
+        };
+        if !is_valid {
+            let refusal = self.refuse_login(address);
+            self.replies.set_answer(call, refusal.into());
+        }
+    }
+
     /// Follows the check of the password, whose outcome is the call's answer so far.
     pub(super) fn check_owner(&mut self, call: Call, context: &mut Context) {
         let client = self.client().clone();
@@ -194,7 +216,7 @@ impl Connection {
     }
 
     /// Answers once the acks before it are on disk.
-    pub(super) fn confirm_synced(&mut self, receipt: Option<Receipt>, context: &mut Context) {
+    pub fn confirm_synced(&mut self, receipt: Option<Receipt>, context: &mut Context) {
         if receipt.is_some() {
             let call = self.replies.begin(receipt);
             self.replies.await_sync(call, context);

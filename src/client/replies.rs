@@ -26,6 +26,8 @@ pub(super) enum Sequel {
     CheckOwner,
     ClaimClientId,
     FinishLogin,
+    /// With the client's address.
+    FinishCheck(String),
     /// Leaves only this user's branches in the answer to a recovery.
     ShowXids,
     ReleaseClientId,
@@ -244,6 +246,7 @@ impl Connection {
                 self.finish_login(is_granted);
             }
             Sequel::ReleaseClientId => self.release_client_id(call, context),
+            Sequel::FinishCheck(address) => self.finish_check(call, &address, context),
             Sequel::FinishClose => self.finish_close(),
             Sequel::OpenLane(lane) => self.lanes.open(&lane),
             Sequel::Unstall => self.is_stalled = false,

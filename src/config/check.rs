@@ -38,6 +38,10 @@ pub(super) fn limit(bytes: &(impl Into<Option<u64>> + Copy)) -> Checked {
     require(is_usable, format!("must be at least {}; a number with no unit is bytes", print_size(LIMIT_BYTES_MIN)))
 }
 
+pub(super) fn credit(count: &u32) -> Checked {
+    positive(&Some(*count))
+}
+
 pub(super) fn positive(count: &Option<u32>) -> Checked {
     require(*count != Some(0), "must be at least 1")
 }

@@ -28,6 +28,9 @@ settings! {
         /// Whether a connection with a client id in use displaces its holder, instead of being refused.
         allow_link_stealing: bool = false,
         exception_names: ExceptionNames = ExceptionNames::Auto,
+        amqp_transformer: AmqpTransformer = AmqpTransformer::Native,
+        /// How many messages an AMQP sender may have under way on one link.
+        amqp_producer_credit: u32 = 1000 => check::credit,
         /// Whether the port speaks TLS, with the keys of [`super::Config::tls`].
         tls: bool = false,
         client_certificates: ClientCertificates = ClientCertificates::Unasked,
@@ -80,7 +83,7 @@ impl Protocol {
 
             Self::Mqtt => false,
 
-            Self::Amqp => false,
+            Self::Amqp => true,
 
             Self::WebSocket | Self::Auto => true,
         }
@@ -95,6 +98,19 @@ choice! {
         Auto = "auto",
         Javax = "javax",
         Jakarta = "jakarta",
+    }
+}
+
+choice! {
+    /// What other protocols see of a message that comes by AMQP.
+    #[derive(Copy)]
+    pub enum AmqpTransformer {
+        /// Its fields and properties, and the whole encoded message as the body.
+        Native = "native",
+        /// Only the encoded message, which is always persistent.
+        Raw = "raw",
+        /// The JMS message that is most like it.
+        Jms = "jms",
     }
 }
 

@@ -32,7 +32,7 @@ pub use console::Console;
 pub use dead_letters::{DeadLetterStrategy, DeadLetters, IndividualDeadLetters};
 pub use entry::Entry;
 pub use findings::{Finding, Problems};
-pub use listener::{Address, ExceptionNames, Listener, Protocol};
+pub use listener::{Address, AmqpTransformer, ExceptionNames, Listener, Protocol};
 pub use load::{Loaded, Overrides, load};
 pub use plugins::{DeliveryMode, DiscardDeadLetters, NameRegex, Plugins, Redelivery, RedeliveryPolicy, Timestamp};
 pub use policy::{AbortSlowConsumers, Advisories, Eviction, NoAck, PendingLimit, Policy, Prefetch, Recovery, SlowWhen};

@@ -76,7 +76,7 @@ pub(super) fn start(protocol: Protocol, wire: &mut Wire, context: &Context) -> O
 
         Protocol::Mqtt => return None,
 
-        Protocol::Amqp => return None,
+        Protocol::Amqp => Box::<super::amqp::Amqp>::default(),
 
         Protocol::WebSocket | Protocol::Auto => return None,
     })

@@ -2,6 +2,7 @@
 //!
 //! A [`Session`] does for a socket what every protocol needs, and drives one [`Dialect`] for the rest.
 
+pub mod amqp;
 mod dialect;
 mod keep_alive;
 mod opening;

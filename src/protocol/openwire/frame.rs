@@ -28,24 +28,34 @@ impl Splitter {
     /// Of a frame over the limit it takes only the size.
     #[inline]
     pub fn next<'a>(&mut self, input: &mut &'a [u8], limit: usize) -> Result<Option<Cow<'a, [u8]>>, Oversized> {
+        self.next_counting::<0>(input, limit)
+    }
+
+    /// As [`Self::next`], for a protocol whose sizes count this many bytes more than follow them.
+    #[inline]
+    pub fn next_counting<'a, const EXTRA: usize>(
+        &mut self,
+        input: &mut &'a [u8],
+        limit: usize,
+    ) -> Result<Option<Cow<'a, [u8]>>, Oversized> {
         if self.prefix_length == 0
             && let Some((prefix, rest)) = input.split_first_chunk()
-            && let Ok(size) = size_within(*prefix, limit)
+            && let Ok(size) = size_within(*prefix, EXTRA, limit)
             && let Some((frame, rest)) = rest.split_at_checked(size)
         {
             *input = rest;
             return Ok(Some(Cow::Borrowed(frame)));
         }
-        Ok(self.join(input, limit)?.map(Cow::Owned))
+        Ok(self.join(input, EXTRA, limit)?.map(Cow::Owned))
     }
 
-    fn join(&mut self, input: &mut &[u8], limit: usize) -> Result<Option<Vec<u8>>, Oversized> {
+    fn join(&mut self, input: &mut &[u8], extra: usize, limit: usize) -> Result<Option<Vec<u8>>, Oversized> {
         while self.prefix_length < PREFIX_BYTES {
             let Some(byte) = input.split_off_first() else { return Ok(None) };
             self.prefix[self.prefix_length] = *byte;
             self.prefix_length += 1;
         }
-        let size = size_within(self.prefix, limit).inspect_err(|_| *self = Self::default())?;
+        let size = size_within(self.prefix, extra, limit).inspect_err(|_| *self = Self::default())?;
         let missing = size - self.partial.len();
         let (piece, rest) = input.split_at(missing.min(input.len()));
         *input = rest;
@@ -62,9 +72,9 @@ impl Splitter {
 }
 
 #[inline]
-fn size_within(prefix: [u8; PREFIX_BYTES], limit: usize) -> Result<usize, Oversized> {
+fn size_within(prefix: [u8; PREFIX_BYTES], extra: usize, limit: usize) -> Result<usize, Oversized> {
     let size = u32::from_be_bytes(prefix) as usize;
-    if size <= limit { Ok(size) } else { Err(Oversized { size, limit }) }
+    if size <= limit { Ok(size.saturating_sub(extra)) } else { Err(Oversized { size, limit }) }
 }
 
 /// Appends a frame around whatever `write` appends: a type and fields.

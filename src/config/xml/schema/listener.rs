@@ -19,7 +19,7 @@ const SCHEMES: &[Rule] = &[
     unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
     means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", STOMP),
     means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", &[]),
-    means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", &[]),
+    means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", AMQP),
     means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", AUTO),
     means("ws wss", "protocol", "websocket", WEBSOCKET),
     unsupported("http https udp xmpp", "use tcp://"),
@@ -32,7 +32,16 @@ const STOMP: &[Rule] = &[
     set("wireFormat.connectionAttemptTimeout", "handshake_timeout", millis),
 ];
 
+const AMQP: &[Rule] = &[
+    set("transport.transformer wireFormat.transformer wireFormat.amqp.transformer", "amqp_transformer", text),
+    set("transport.producerCredit wireFormat.producerCredit", "amqp_producer_credit", plain),
+    set("wireFormat.idleTimeout", "max_inactivity", millis_if_positive),
+    no_effect("wireFormat.allowNonSaslConnections", "a client without SASL counts as one without a user"),
+    no_effect("wireFormat.maxAmqpFrameSize", "larger messages go in frames of 128 KiB"),
+];
+
 const AUTO: &[Rule] = &[
+    include(AMQP),
     include(STOMP),
     set("auto.protocols", "auto_protocols", protocols),
     set("protocolDetectionTimeOut", "handshake_timeout", millis),
@@ -40,6 +49,7 @@ const AUTO: &[Rule] = &[
 ];
 
 const WEBSOCKET: &[Rule] = &[
+    include(AMQP),
     include(STOMP),
     set("transport.allowedOrigins", "allowed_origins", names),
     no_effect("websocket.*", "the listener's frame size and the protocol's own heart-beats apply"),
