@@ -35,6 +35,14 @@ impl Visit {
         })
     }
 
+    async fn depth(&self) -> Result<String> {
+        Ok(counted(self.broker.destination(&self.destination()?).await?.size, "message"))
+    }
+
+    async fn order(&self, order: Order, outcome: &str) -> Result<String> {
+        self.broker.order(&self.operator, order).await.map(|()| outcome.into())
+    }
+
     fn picked_messages(&self) -> Result<String> {
         let which = match ["messageId", "selector", "origin"].map(|name| self.fields.get(name)) {
             [Some(id), ..] => format!("the message {id}"),
@@ -49,13 +57,12 @@ impl Visit {
 pub async fn ask(visit: &Visit) -> Result<Page> {
     let line = |label, name| Control::Line.named(label, name, visit.text(name));
     let target = || vec![line("Target queue", "destination").hinting("A queue's name, or topic://name")];
-    let size = async || Result::Ok(counted(visit.broker.destination(&visit.destination()?).await?.size, "message"));
     let (kind, verb, object, mut inputs) = match visit.action() {
         "deleteDestination" => {
-            (Destroy, "Delete", format!("{} and its {}", visit.destination()?, size().await?), Vec::new())
+            (Destroy, "Delete", format!("{} and its {}", visit.destination()?, visit.depth().await?), Vec::new())
         }
         "purgeDestination" => {
-            (Destroy, "Purge", format!("{} of its {}", visit.destination()?, size().await?), Vec::new())
+            (Destroy, "Purge", format!("{} of its {}", visit.destination()?, visit.depth().await?), Vec::new())
         }
         "pauseDestination" => (Post, "Pause", visit.destination()?.to_string(), Vec::new()),
         "resumeDestination" => (Post, "Resume", visit.destination()?.to_string(), Vec::new()),
@@ -92,8 +99,7 @@ pub async fn ask(visit: &Visit) -> Result<Page> {
 
 /// Returns the outcome in words, and the page to show it on.
 pub async fn perform(visit: &Visit) -> Result<(String, String)> {
-    let order =
-        async |order, outcome: &str| visit.broker.order(&visit.operator, order).await.map(|()| outcome.to_owned());
+    let order = |order, outcome| visit.order(order, outcome);
     let target = || Destination::parse(DestinationKind::Queue, visit.text("destination"));
     let (client_id, subscription) = (visit.text("JMSClientID"), visit.text("subscriberName"));
     let outcome = match visit.action() {

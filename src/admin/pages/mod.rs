@@ -11,6 +11,8 @@ mod send;
 mod table;
 mod view;
 
+use std::future::ready;
+
 use askama::Template;
 use axum::extract::{Extension, Path, RawQuery, State};
 use axum::http::header::{CONTENT_TYPE, LOCATION, SET_COOKIE};
@@ -111,8 +113,10 @@ impl Visit {
 }
 
 pub fn routes() -> Router<Broker> {
-    let home = get(async || Redirect::to("/admin/index.jsp"));
-    let browse = async |Path(name): Path<String>| Redirect::to(&url("/admin/browse.jsp", &[("JMSDestination", &name)]));
+    // With an async closure here, rustc 1.95 finds a query cycle (E0391) in optimised builds.
+    let home = get(|| ready(Redirect::to("/admin/index.jsp")));
+    let browse =
+        |Path(name): Path<String>| ready(Redirect::to(&url("/admin/browse.jsp", &[("JMSDestination", &name)])));
     Router::new()
         .route("/", home.clone())
         .route("/admin", home)
