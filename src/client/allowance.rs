@@ -9,8 +9,10 @@ use smallvec::SmallVec;
 use crate::shard::Send;
 use crate::store::{Purpose, RECORD_BYTES, ShardSet};
 
-/// How long a refusal stands, and an unused grant is kept.
-const REVIEW_MS: u64 = 500;
+/// How long a refusal stands.
+const REVIEW_MS: u64 = 50;
+/// How long a grant waits for the others that its work needs.
+const GRANT_KEPT_MS: u64 = 1000;
 
 /// What a core asks of a shard, and gets back with the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +153,7 @@ impl Allowances {
     }
 
     pub fn handle_answer(&mut self, shard: usize, ask: Ask, is_granted: bool, now_ms: u64) {
-        let (account, until_ms) = (&mut self.accounts[shard], now_ms + REVIEW_MS);
+        let (account, until_ms) = (&mut self.accounts[shard], now_ms + GRANT_KEPT_MS);
         match ask {
             Ask::TopUp(bytes) => {
                 account.is_topping_up = false;
@@ -169,7 +171,7 @@ impl Allowances {
                 *refused = Some(refused.map_or(bytes, |refused| refused.min(bytes)));
             }
         }
-        self.review_at_ms.get_or_insert(until_ms);
+        self.review_at_ms.get_or_insert(now_ms + REVIEW_MS);
     }
 
     pub fn review_at_ms(&self) -> Option<u64> {

@@ -16,7 +16,9 @@ use super::{CHORE_TOKEN, Claim, LogMark, StoreError, earliest};
 
 const SPARES_MIN: u64 = 3;
 const SPARES_MAX: u64 = 4;
-const RETRY_MS: u64 = 500;
+/// Space that another shard frees is noticed only by trying, so this paces dead letters on a full disk.
+const RETRY_MS: u64 = 100;
+const LARGE_KEPT_MS: u64 = 1000;
 
 #[derive(Clone, Copy)]
 enum Chore {
@@ -135,7 +137,7 @@ impl Files {
     /// A large file that nobody holds is kept only long enough for its claimant to ask again.
     fn plan_large(&mut self, now_ms: u64, needs: &Needs) -> Option<Chore> {
         let length = std::mem::take(&mut self.wanted_large_bytes);
-        let until_ms = self.large_until_ms.take().unwrap_or(now_ms + RETRY_MS);
+        let until_ms = self.large_until_ms.take().unwrap_or(now_ms + LARGE_KEPT_MS);
         if needs.is_lean || needs.is_large_held {
             return None;
         }
