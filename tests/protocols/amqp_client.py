@@ -6,6 +6,7 @@ import time
 import uuid
 
 from proton import Connection, Delivery, Endpoint, Link, Message, Transport
+
 from tools import PATIENCE_S
 
 GONE = Endpoint.REMOTE_CLOSED

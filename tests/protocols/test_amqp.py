@@ -5,8 +5,9 @@ import time
 import uuid
 
 import pytest
-from amqp_client import Client
 from proton import Delivery, Described, Link, Message, Terminus, int32, symbol, ubyte, ulong
+
+from amqp_client import Client
 from tools import HERE, JAVA, PATIENCE_S, jars
 
 SELECTOR, NO_LOCAL = ulong(0x468C00000004), symbol("apache.org:no-local-filter:list")
@@ -156,6 +157,26 @@ def test_what_a_closed_link_left_unsettled_comes_back_as_it_was(client, name):
     assert client.receive(client.receiver(name)).delivery_count == 0
 
 
+@pytest.mark.ringmq_only("ActiveMQ can block the whole connection")
+def test_a_full_queue_holds_back_only_its_own_senders(start_broker, connect):
+    policy = """<destinationPolicy><policyMap><policyEntries>
+      <policyEntry queue="small" memoryLimit="20kb">
+        <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
+      </policyEntry>
+    </policyEntries></policyMap></destinationPolicy>"""
+    client = connect(start_broker(inside=policy, options={"amqp": "transport.producerCredit=8"}))
+    sender, count = client.sender("small"), 0
+    for _ in range(100):
+        if sender.credit:
+            client.start_send(sender, Message(body=[count, "x" * 2000]))
+            count += 1
+        client.send_to("other", "passes")
+    assert count < 100
+    link = client.receiver("small", credit=count)
+    assert [client.receive(link).body[0] for _ in range(count)] == list(range(count))
+    client.until(lambda: sender.credit)
+
+
 def test_a_receiver_may_settle_second(client, name):
     client.send_to(name, "once")
     link = client.session.receiver(name)
@@ -252,6 +273,7 @@ def test_large_messages_pass_through_small_frames_and_a_small_window(connect, na
     assert [bytes(message.body) for message in messages] == bodies
 
 
+@pytest.mark.ringmq_only("ActiveMQ answers no later transfer on that link")
 def test_an_aborted_transfer_leaves_nothing(client, name):
     link = client.sender(name)
     client.until(lambda: link.credit)
@@ -263,6 +285,7 @@ def test_an_aborted_transfer_leaves_nothing(client, name):
     assert client.bodies_in(name) == ["whole"]
 
 
+@pytest.mark.ringmq_only("ActiveMQ keeps the silent one past its timeout")
 def test_heartbeats_keep_a_quiet_client_and_a_silent_one_is_dropped(start_broker, connect):
     own = start_broker(options={"amqp": "wireFormat.idleTimeout=1000"})
     quiet, silent = connect(own, idle_timeout=1.0), connect(own)
@@ -363,7 +386,10 @@ def test_the_jms_transformer_converts_bodies_and_restores_them(start_broker, con
         assert back.annotations["x-opt-mine"] == "a"
 
 
-@pytest.mark.parametrize("body", ["text 😀", b"\x00\xff", {"a": 1, "b": "two"}])
+@pytest.mark.parametrize(
+    "body",
+    ["text 😀", b"\x00\xff", pytest.param({"a": 1}, marks=pytest.mark.ringmq_only("from ActiveMQ it is no map"))],
+)
 def test_qpid_jms_reads_openwire_and_replies(broker, jms, connect_jms, name, body):
     qpid, replies = connect_jms(broker.url("amqp")), jms.temporary_queue()
     jms.send(f"queue://{name}", body, reply_to=replies)
@@ -371,6 +397,19 @@ def test_qpid_jms_reads_openwire_and_replies(broker, jms, connect_jms, name, bod
     assert request["body"] == body
     qpid.send(request["reply_to"], "done", properties={"n": 1})
     assert jms.receive(replies)["properties"]["n"] == 1
+
+
+@pytest.mark.parametrize(("listener", "scheme"), [("ws", "amqpws"), ("auto", "amqp")])
+def test_amqp_passes_through_websocket_and_detection(broker, connect_jms, name, listener, scheme):
+    qpid, body = connect_jms(f"{scheme}://127.0.0.1:{broker.ports[listener]}"), "😀" * 100_000
+    qpid.send(f"queue://{name}", body)
+    assert qpid.receive(f"queue://{name}")["body"] == body
+
+
+def test_the_manuals_example_runs(broker, name, capsys):
+    example = (HERE / "../../docs/amqp.md").read_text().split("```python")[1].split("```")[0]
+    exec(example.replace("5672", str(broker.ports["amqp"])).replace("orders", name))
+    assert capsys.readouterr().out == "two coffees\n"
 
 
 def test_qpid_jms_scenarios(broker, name):
