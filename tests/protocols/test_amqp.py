@@ -1,6 +1,7 @@
 import socket
 import struct
 import subprocess
+import sys
 import time
 import uuid
 
@@ -406,13 +407,13 @@ def test_amqp_passes_through_websocket_and_detection(broker, connect_jms, name, 
     assert qpid.receive(f"queue://{name}")["body"] == body
 
 
-def test_the_manuals_example_runs(broker, name, capsys):
+def test_the_manuals_example_runs(broker, name):
     example = (HERE / "../../docs/amqp.md").read_text().split("```python")[1].split("```")[0]
-    exec(example.replace("5672", str(broker.ports["amqp"])).replace("orders", name))
-    assert capsys.readouterr().out == "two coffees\n"
+    example = example.replace("5672", str(broker.ports["amqp"])).replace("orders", name)
+    assert subprocess.check_output([sys.executable, "-c", example], text=True, timeout=120) == "two coffees\n"
 
 
 def test_qpid_jms_scenarios(broker, name):
     command = [*JAVA, "-cp", jars("clients"), HERE / "QpidJms.java", broker.url("amqp"), name]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
