@@ -2,13 +2,23 @@ import uuid
 from pathlib import Path
 
 import pytest
+
+import broker as brokers
 from broker import Broker
+from browser import open_page
 from jms import Jms, JmsProcess
+from stomp_client import StompClient
 from tools import TARGET
 
 
 def pytest_addoption(parser):
     parser.addoption("--broker", default=str(TARGET / "release/ringmq"), help="a ringmq binary, or activemq")
+
+
+def pytest_configure(config):
+    # ActiveMQ's WebSocket listener needs a web server, which is not among its jars here.
+    if config.getoption("broker") == "activemq":
+        brokers.SCHEMES = tuple(scheme for scheme in brokers.SCHEMES if scheme != "ws")
 
 
 def pytest_runtest_setup(item):
@@ -70,3 +80,32 @@ def connect_jms(jms_process):
 @pytest.fixture
 def jms(connect_jms, broker):
     return connect_jms(broker.url("tcp"))
+
+
+@pytest.fixture
+def connect_stomp(broker):
+    """Connects stomp.py, by default to the shared broker's STOMP port."""
+    clients = []
+
+    def connect(port=None, **options):
+        clients.append(StompClient(port or broker.ports["stomp"], **options))
+        return clients[-1]
+
+    yield connect
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture(scope="session")
+def page():
+    with open_page() as page:
+        yield page
+
+
+@pytest.fixture(scope="session")
+def web_broker(program, page, tmp_path_factory):
+    """As `broker`, but open to the origin of `page`."""
+    options = {"ws": f"transport.allowedOrigins={page.origin}"}
+    broker = Broker(program, tmp_path_factory.mktemp("broker"), options)
+    yield broker
+    broker.kill()

@@ -49,37 +49,37 @@
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-kahadb-store</artifactId>
-          <version>5.19.1</version>
+          <version>6.3.3</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-spring</artifactId>
-          <version>5.19.1</version>
+          <version>6.3.3</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-stomp</artifactId>
-          <version>5.19.1</version>
+          <version>6.3.3</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-mqtt</artifactId>
-          <version>5.19.1</version>
+          <version>6.3.3</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-amqp</artifactId>
-          <version>5.19.1</version>
+          <version>6.3.3</version>
         </dependency>
         <dependency>
-          <groupId>org.apache.activemq</groupId>
-          <artifactId>activemq-http</artifactId>
-          <version>5.19.1</version>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-context</artifactId>
+          <version>7.0.9</version>
         </dependency>
         <dependency>
-          <groupId>org.eclipse.jetty.websocket</groupId>
-          <artifactId>websocket-server</artifactId>
-          <version>9.4.57.v20241219</version>
+          <groupId>com.thoughtworks.xstream</groupId>
+          <artifactId>xstream</artifactId>
+          <version>1.4.21</version>
         </dependency>
         <dependency>
           <groupId>org.codehaus.jettison</groupId>

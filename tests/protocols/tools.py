@@ -28,7 +28,9 @@ def jars(profile):
     """A class path with the jars of one profile in pom.xml."""
     pom = HERE / "pom.xml"
     fetch = ["mvn", "--batch-mode", "--quiet", "--file", pom, "-P", profile, "dependency:copy-dependencies"]
-    return cached(profile, pom, lambda folder: subprocess.run([*fetch, f"-DoutputDirectory={folder}"], check=True)) / "*"
+    return (
+        cached(profile, pom, lambda folder: subprocess.run([*fetch, f"-DoutputDirectory={folder}"], check=True)) / "*"
+    )
 
 
 def wait_for(find, patience_s=PATIENCE_S):
