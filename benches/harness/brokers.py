@@ -37,6 +37,8 @@ class Broker:
     #: For ringmq: logins and rights, which the load generator's user passes.
     is_guarded: bool = False
     has_console: bool = False
+    #: Whether its one port takes STOMP beside OpenWire.
+    detects_protocols: bool = False
     port: int = 0
     process: subprocess.Popen[bytes] | None = None
 
@@ -110,7 +112,8 @@ class Broker:
         if self.name == RINGMQ:
             shards = ["--shards", str(self.shards)] if self.shards else []
             guard = (tools.PEERS / "guard.toml").read_text() if self.is_guarded else ""
-            config = self._configure("ringmq.toml", tls=str(self.has_tls).lower(), guard=guard)
+            protocol = "auto" if self.detects_protocols else "openwire"
+            config = self._configure("ringmq.toml", protocol=protocol, tls=str(self.has_tls).lower(), guard=guard)
             console = f"{HOST}:0" if self.has_console else "off"
             return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", console, *shards]
         if self.name == ARTEMIS:
@@ -124,7 +127,7 @@ class Broker:
             return [*tools.java("artemis"), "Artemis", config]
         config = self._configure(
             "activemq.xml",
-            url=self.url,
+            url=self.url.replace("tcp:", "auto:") if self.detects_protocols else self.url,
             tls=SSL_CONTEXT if self.has_tls else "",
             scheduler=str(self.has_scheduler).lower(),
             optimized_dispatch=str(self.name == TUNED).lower(),

@@ -33,6 +33,7 @@ from .figures import (
     WILDCARD_COST,
     Figure,
 )
+from .protocols import stomp
 from .security import rights, tls
 from .speed import SHARD_COUNTS, jms, latency, scaling, throughput, wildcards
 from .trial import PATIENCE_SECONDS, Trial
@@ -65,6 +66,8 @@ class Workload:
     #: How many series of timed runs it makes, for the estimate.
     timed_runs: int = 1
     is_ringmq_only: bool = False
+    #: Artemis is run with OpenWire alone.
+    is_openwire: bool = True
 
 
 def wide(**options: object) -> Workload:
@@ -137,6 +140,10 @@ GROUPS: dict[str, dict[str, Workload]] = {
         ),
         "scheduled": Workload(scheduled, limits={EARLY: 0, LATENESS: 10}, fresh=Fresh(180, 115, has_scheduler=True)),
         "expiry": Workload(expiry, limits={PROBE["p99"]: 5}, never_behind=EXPIRY, fresh=Fresh(130, 30)),
+    },
+    "protocols": {
+        f"stomp-{shape}": Workload(stomp(shape), {RATE: 3}, fresh=Fresh(is_repeated=False), is_openwire=False)
+        for shape in ("transient", "durable-pipelined")
     },
     "security": {
         "tls": Workload(tls, {RATE: 3}, fresh=Fresh(is_repeated=False)),

@@ -40,6 +40,10 @@ impl Body {
             if !inflated.read_to_end(&mut bytes).is_ok_and(|length| (length as u64) < INFLATED_BYTES_MAX) {
                 return Err(Failure::invalid("The compressed body is damaged, or unpacks to 16 MiB or more."));
             }
+            // The Java client compresses the unused rest of its buffer too.
+            if let (BodyKind::Bytes, Ok(length)) = (message.body_kind(), Reader::new(message.body()).i32()) {
+                bytes.truncate(length as usize);
+            }
         } else {
             bytes = message.body().to_vec();
         }

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// the broker, as tcp:// or ssl:// (default: tcp://127.0.0.1:61616)
     #[argh(option, default = "\"tcp://127.0.0.1:61616\".into()")]
     url: String,
+    /// the broker's STOMP port as HOST:PORT, for producers and consumers; --url still sets the run up
+    #[argh(option)]
+    stomp: Option<String>,
     /// for ssl://, a PEM file with the broker's certificate or its issuer's
     #[argh(option)]
     trust: Option<PathBuf>,
@@ -171,6 +174,7 @@ impl Arguments {
         };
         Ok(Target {
             address: address.into(),
+            stomp_address: self.stomp.clone(),
             tls,
             user: self.user.clone(),
             password: std::env::var(PASSWORD_VARIABLE).ok(),

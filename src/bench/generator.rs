@@ -15,9 +15,9 @@ use super::network::{Network, Target};
 use super::producer::Producer;
 use super::report::{Mark, Report};
 use super::stamp::{Clock, NANOS_PER_MILLI};
-use super::strand;
 use super::usage::Usage;
 use super::workload::Workload;
+use super::{stomp, strand};
 use crate::message::{Destination, DestinationKind};
 use crate::protocol::openwire::peer::{Endpoint, Login, Request, Subscription};
 
@@ -29,6 +29,7 @@ const PROGRESS_PERIOD_NS: u64 = 200 * NANOS_PER_MILLI;
 const PROGRESS_TEMPLATE: &str = "{msg:11} {wide_bar} {human_pos}/{human_len} {prefix}";
 
 pub fn run(workload: &Workload, target: Target) -> Result<(Report, Latencies), Error> {
+    target.stomp_address.iter().try_for_each(|_| stomp::check(workload))?;
     let clock = Clock::start();
     let tally = Tally {
         clock,
@@ -83,7 +84,20 @@ impl Generator<'_> {
         self.settle("connecting")
     }
 
+    fn connect_stomp_load(&mut self) -> Result<(), Error> {
+        let (workload, target) = (self.workload, &self.network.target);
+        let consumers = (0..workload.consumers).map(|index| stomp::Client::consumer(workload, index, target));
+        let producers = (0..workload.producers).map(|index| stomp::Client::producer(workload, index, target));
+        for client in consumers.chain(producers).collect::<Vec<_>>() {
+            self.connect(Login::default(), Box::new(client))?;
+        }
+        self.settle("connecting")
+    }
+
     fn connect_load(&mut self) -> Result<(), Error> {
+        if self.network.target.stomp_address.is_some() {
+            return self.connect_stomp_load();
+        }
         let (workload, has_replies) = (self.workload, self.workload.pattern.has_replies());
         for index in 0..workload.consumers {
             let consumer = Consumer::new(workload, index);
@@ -178,7 +192,9 @@ impl Generator<'_> {
         let Network { links, tally, .. } = &mut self.network;
         for link in &mut links[CONTROL + 1..] {
             link.role.close(&mut link.conversation, tally);
-            link.conversation.ask(Request::CloseConnection { last_delivered: -1 }, tally);
+            if link.role.speaks_openwire() {
+                link.conversation.ask(Request::CloseConnection { last_delivered: -1 }, tally);
+            }
         }
         self.settle("closing")?;
         self.network.hang_up(CONTROL + 1)?;

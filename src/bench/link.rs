@@ -16,7 +16,7 @@ use crate::protocol::openwire::peer::{Dispatch, Endpoint, Incoming, Peer, Reques
 /// A link's first producer and first consumer, in its one session.
 pub const ENDPOINT: Endpoint = Endpoint { session: 1, value: 1 };
 /// Above the largest body, and below what the start of a line of text reads as.
-const FRAME_BYTES_MAX: usize = (1 << 30) + (1 << 20);
+pub const FRAME_BYTES_MAX: usize = (1 << 30) + (1 << 20);
 
 /// What the links of a run share.
 pub struct Tally {
@@ -65,6 +65,15 @@ pub enum Wait {
 
 /// The defaults are those of a link that only holds things open.
 pub trait Role {
+    /// Otherwise the role logs in by itself, and reads in [`Self::handle_bytes`].
+    fn speaks_openwire(&self) -> bool {
+        true
+    }
+
+    fn handle_bytes(&mut self, _: &[u8], _: &mut Conversation, _: &mut Tally) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn open(&mut self, _: &mut Conversation, _: &mut Tally) {}
 
     /// Called only when earlier output has all been written.
@@ -197,6 +206,9 @@ impl Link {
         };
         self.may_read = count == capacity || self.is_hung_up;
         tally.now_ns = tally.clock.now_ns();
+        if !self.role.speaks_openwire() {
+            return self.role.handle_bytes(input, &mut self.conversation, tally);
+        }
         while let Some(frame) = self.splitter.next(&mut input, FRAME_BYTES_MAX)? {
             self.handle(Incoming::decode(&frame)?, tally)?;
         }

@@ -16,6 +16,7 @@ mod plot;
 mod producer;
 mod report;
 mod stamp;
+mod stomp;
 mod strand;
 mod stream;
 mod template;
@@ -49,6 +50,10 @@ pub enum Error {
     Oversized(#[from] Oversized),
     #[error("the broker's reply is not OpenWire: {0}")]
     Incoming(#[from] IncomingError),
+    #[error("the broker's reply is not STOMP: {0}")]
+    Frame(#[from] crate::protocol::stomp::frame::FrameError),
+    #[error("the broker refused a STOMP command: {0:?}")]
+    Stomp(String),
     #[error("a dispatched message is malformed, or not from this tool: {0}")]
     Message(#[from] WireError),
     #[error("the broker left a command unanswered for longer than --patience")]

@@ -27,6 +27,8 @@ const KEEP_ALIVE_NS: u64 = INACTIVITY_MS / 3 * NANOS_PER_MILLI;
 
 pub struct Target {
     pub address: String,
+    /// Where producers and consumers connect, if they speak STOMP.
+    pub stomp_address: Option<String>,
     pub tls: Option<Arc<rustls::ClientConfig>>,
     pub user: Option<String>,
     pub password: Option<String>,
@@ -34,7 +36,7 @@ pub struct Target {
 }
 
 pub struct Network {
-    target: Target,
+    pub target: Target,
     poll: Poll,
     events: Events,
     /// epoll's own timeout counts whole milliseconds, which is several times the latency to be measured.
@@ -76,7 +78,8 @@ impl Network {
 
     /// Logs in and opens the role, without waiting for the replies.
     pub fn connect(&mut self, login: Login<'_>, role: Box<dyn Role>) -> Result<(), Error> {
-        let (index, address) = (self.links.len(), &self.target.address);
+        let stomp_address = self.target.stomp_address.as_ref().filter(|_| !role.speaks_openwire());
+        let (index, address) = (self.links.len(), stomp_address.unwrap_or(&self.target.address));
         let mut stream = Stream::connect(address, self.target.tls.as_ref())
             .map_err(|source| Error::Connect { address: address.clone(), source })?;
         self.poll.registry().register(&mut stream.socket, Token(index), Interest::READABLE | Interest::WRITABLE)?;
@@ -85,8 +88,10 @@ impl Network {
         let id = format!("ID:bench-{}-{}-1:{index}", std::process::id(), self.tally.now_ns / NANOS_PER_MILLI);
         let mut link = Link::new(stream, Peer::with_inactivity(&id, INACTIVITY_MS), role);
         let (user, password) = (self.target.user.as_deref(), self.target.password.as_deref());
-        link.conversation.ask(Request::Connect(Login { user, password, ..login }), &mut self.tally);
-        link.conversation.ask(Request::OpenSession(ENDPOINT.session), &mut self.tally);
+        if link.role.speaks_openwire() {
+            link.conversation.ask(Request::Connect(Login { user, password, ..login }), &mut self.tally);
+            link.conversation.ask(Request::OpenSession(ENDPOINT.session), &mut self.tally);
+        }
         link.role.open(&mut link.conversation, &mut self.tally);
         self.links.push(link);
         self.wake(index..index + 1);
@@ -108,7 +113,8 @@ impl Network {
         self.wait(deadline_ns)?;
         if self.tally.now_ns >= self.keep_alive_ns {
             self.keep_alive_ns = self.tally.now_ns + KEEP_ALIVE_NS;
-            self.links.iter_mut().for_each(|link| link.conversation.peer.tell(Request::KeepAlive));
+            let links = self.links.iter_mut().filter(|link| link.role.speaks_openwire());
+            links.for_each(|link| link.conversation.peer.tell(Request::KeepAlive));
             self.wake_all();
         }
         let mut served = std::mem::take(&mut self.pending);
@@ -161,7 +167,9 @@ impl Network {
     pub fn hang_up(&mut self, kept: usize) -> Result<(), Error> {
         self.pending.retain(|index| *index < kept);
         self.links.drain(kept..).try_for_each(|mut link| {
-            link.conversation.peer.tell(Request::Shutdown);
+            if link.role.speaks_openwire() {
+                link.conversation.peer.tell(Request::Shutdown);
+            }
             link.write()
         })
     }

@@ -11,7 +11,7 @@ use crate::message::Field;
 use crate::protocol::openwire::peer::{Peer, Request, Step};
 
 /// A write carries about this much, which stays in the processor's cache.
-const BURST_BYTES: usize = 128 * 1024;
+pub const BURST_BYTES: usize = 128 * 1024;
 
 /// Decides when a producer's next message is due.
 pub struct Pace {

@@ -10,8 +10,6 @@ use super::{BodyKind, Field, JavaStr, Message};
 
 /// A compressed body that would grow past this is not read.
 const INFLATED_BYTES_MAX: usize = 100 << 20;
-/// A compressed bytes message starts with its original length.
-const LENGTH_BYTES: usize = 4;
 
 /// Inflated, if it was compressed.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,8 +34,12 @@ impl<'a> Body<'a> {
     pub fn of(message: &'a Message) -> Result<Self, UnreadableBody> {
         let (kind, mut bytes) = (message.body_kind(), Cow::Borrowed(message.body()));
         if message.has(Field::Compressed) && !bytes.is_empty() {
-            let stream = bytes.get(if kind == BodyKind::Bytes { LENGTH_BYTES } else { 0 }..).unwrap_or_default();
-            bytes = inflate(stream)?.into();
+            let reader = &mut Reader::new(message.body());
+            let length = (kind == BodyKind::Bytes).then(|| reader.i32()).transpose().or(Err(UnreadableBody))?;
+            let mut plain = inflate(reader.rest())?;
+            // A bytes message gives its length first, and the Java client compresses the rest of its buffer too.
+            plain.truncate(length.map_or(usize::MAX, |length| length as usize));
+            bytes = plain.into();
         }
         Ok(match kind {
             BodyKind::None | BodyKind::Blob => Self::None,
@@ -84,7 +86,7 @@ mod tests {
         let plain = Draft::text(&Destination::queue("a"), "nul\0 😀").build();
         assert_eq!(Body::of(&plain), Ok(Body::Text("nul\0 😀".into())));
         assert_eq!(Body::of(&compressed(BodyKind::Text, &deflate(plain.body()))), Body::of(&plain));
-        let bytes = [&[0, 0, 0, 3][..], &deflate(b"abc")].concat();
+        let bytes = [&[0, 0, 0, 3][..], &deflate(b"abc and padding")].concat();
         assert_eq!(Body::of(&compressed(BodyKind::Bytes, &bytes)), Ok(Body::Bytes(b"abc".into())));
         assert_eq!(Body::of(&compressed(BodyKind::Bytes, b"no")), Err(UnreadableBody));
     }
