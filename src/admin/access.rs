@@ -18,9 +18,10 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::accounts::{Accounts, Role};
+use super::accounts::{Account, Accounts};
 use super::failure::{Failure, Result};
 use crate::config::Secret;
+use crate::security::Role;
 
 /// An address that has failed this often within the period is refused until the period ends.
 const FAILURES_MAX: u32 = 10;
@@ -31,16 +32,14 @@ const ADDRESSES_MAX: usize = 10_000;
 #[derive(Clone)]
 pub struct Operator {
     pub name: String,
-    /// For the broker's own login, when the operator sends or receives.
-    pub password: Secret,
+    pub account: Account,
     pub address: SocketAddr,
-    role: Role,
     is_cross_site: bool,
 }
 
 impl Operator {
     pub fn may_change(&self) -> bool {
-        self.role == Role::Admin
+        self.account.role == Role::Admin
     }
 
     /// Every change passes through here first, and so into the log.
@@ -97,15 +96,9 @@ pub async fn require_login(
             let wait = [(RETRY_AFTER, FAILURE_PERIOD.as_secs())];
             return (StatusCode::TOO_MANY_REQUESTS, wait, "Too many logins failed. Wait a minute.\n").into_response();
         }
-        if let Some(role) = gate.accounts.check(&name, &password, address.ip()).await {
+        if let Some(account) = gate.accounts.check(&name, &Secret::new(password), address.ip()).await {
             let is_cross_site = is_cross_site(request.headers());
-            request.extensions_mut().insert(Operator {
-                name,
-                password: Secret::new(password),
-                address,
-                role,
-                is_cross_site,
-            });
+            request.extensions_mut().insert(Operator { name, account, address, is_cross_site });
             return next.run(request).await;
         }
         // The name stays out of the log: it is often a password typed into the wrong field.

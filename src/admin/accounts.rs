@@ -5,49 +5,74 @@ use std::io::{self, Write};
 use std::net::IpAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use subtle::ConstantTimeEq;
 
-use crate::config::Config;
-use crate::runtime::ServeError;
+use crate::config::{Config, Secret};
+use crate::runtime::{Current, ServeError};
+use crate::security::{Principal, Role, is_usable_from};
 
 pub const ADMIN: &str = "admin";
 pub const PASSWORD_VARIABLE: &str = "RINGMQ_ADMIN_PASSWORD";
 /// In the data directory.
 pub const PASSWORD_FILE: &str = "admin-password";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Admin,
-    /// May see everything and change nothing.
-    ReadOnly,
+/// A user whose password is right.
+#[derive(Clone)]
+pub struct Account {
+    pub principal: Principal,
+    pub role: Role,
+    /// Only the console's own `admin` is exempt from the broker's rights.
+    pub is_unrestricted: bool,
 }
 
 pub struct Accounts {
     admin_password: String,
+    security: Current,
+    /// Each hash takes 19 MiB, so they go one at a time.
+    hashing: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Accounts {
-    pub fn open(config: &Config) -> Result<Self, ServeError> {
-        let configured = config.console.admin_password.as_ref().map(|password| password.expose().into());
-        let given = [std::env::var(PASSWORD_VARIABLE).ok(), configured];
-        if let Some(admin_password) = given.into_iter().flatten().find(|password| !password.is_empty()) {
-            return Ok(Self { admin_password });
-        }
-        let path = config.data_directory.join(PASSWORD_FILE);
-        let admin_password =
-            keep_password(&path).map_err(|cause| ServeError::ConsolePassword { path: path.clone(), cause })?;
-        tracing::info!(user = ADMIN, file = ?path, "the console's password is in a file");
-        Ok(Self { admin_password })
+    pub fn open(config: &Config, security: Current) -> Result<Self, ServeError> {
+        Ok(Self { admin_password: admin_password(config)?, security, hashing: Default::default() })
     }
 
-    /// Comes with every request, on the console's only thread: slow work belongs in `spawn_blocking`.
-    pub async fn check(&self, name: &str, password: &str, _from: IpAddr) -> Option<Role> {
-        let is_right = bool::from(password.as_bytes().ct_eq(self.admin_password.as_bytes()));
-        (is_right && name == ADMIN).then_some(Role::Admin)
+    /// Comes with every request, on the console's only thread.
+    pub async fn check(&self, name: &str, password: &Secret, from: IpAddr) -> Option<Account> {
+        if !is_usable_from(from, name, password) {
+            tracing::warn!(peer = %from, "ActiveMQ's published passwords work only from loopback; choose another");
+            return None;
+        }
+        if bool::from(password.expose().as_bytes().ct_eq(self.admin_password.as_bytes())) && name == ADMIN {
+            let principal = Principal { name: ADMIN.into(), ..Principal::default() };
+            return Some(Account { principal, role: Role::Admin, is_unrestricted: true });
+        }
+        let security = self.security.get();
+        let verdict = security.operators.judge(name, password, security.access.logins.as_ref());
+        let principal = if verdict.check.is_some() {
+            let turn = Arc::clone(&self.hashing).lock_owned().await;
+            tokio::task::spawn_blocking(move || (verdict.settle(), turn).0).await.ok()??
+        } else {
+            verdict.principal?
+        };
+        Some(Account { role: security.operators.role_of(&principal)?, principal, is_unrestricted: false })
     }
+}
+
+fn admin_password(config: &Config) -> Result<String, ServeError> {
+    let configured = config.console.admin_password.as_ref().map(|password| password.expose().into());
+    let given = [std::env::var(PASSWORD_VARIABLE).ok(), configured];
+    if let Some(password) = given.into_iter().flatten().find(|password| !password.is_empty()) {
+        return Ok(password);
+    }
+    let path = config.data_directory.join(PASSWORD_FILE);
+    let password = keep_password(&path).map_err(|cause| ServeError::ConsolePassword { path: path.clone(), cause })?;
+    tracing::info!(user = ADMIN, file = ?path, "the console's password is in a file");
+    Ok(password)
 }
 
 /// A text that nobody can guess, and that is safe in a URL, a cookie or a shell.

@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::access::Operator;
+use super::accounts::Account;
 use super::broker::Broker;
 use super::failure::{Failure, Result};
 use crate::client::{
@@ -45,12 +46,14 @@ impl Link {
             connection_id: id.clone(),
             client_id: Some(id),
             user: Some(operator.name.clone()),
-            password: Some(operator.password.clone()),
+            password: None,
             address: format!("http://{}", operator.address),
             may_steal: false,
             fails_over: false,
             is_reconnect: false,
         };
+        let Account { principal, is_unrestricted, .. } = operator.account.clone();
+        link.post(move |connection, _| connection.vouch_for(principal, is_unrestricted));
         link.call(|connection, context| connection.log_in(login, RECEIPT, context)).await?;
         Ok(link)
     }
@@ -116,8 +119,11 @@ impl Link {
             match self.outputs.recv().await {
                 Some(Output::Prefetch(..)) => {}
                 Some(Output::Reply(_, Answer::Refused(refusal))) => {
-                    let is_full = refusal.kind == RefusalKind::NoSpace;
-                    let status = if is_full { StatusCode::INSUFFICIENT_STORAGE } else { StatusCode::BAD_REQUEST };
+                    let status = match refusal.kind {
+                        RefusalKind::NoSpace => StatusCode::INSUFFICIENT_STORAGE,
+                        RefusalKind::Rights => StatusCode::FORBIDDEN,
+                        _ => StatusCode::BAD_REQUEST,
+                    };
                     return Err(Failure::new(status, refusal));
                 }
                 None | Some(Output::ConsumerClosed(_)) => {

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
 
 use super::access::{Gate, require_login};
 use super::accounts::Accounts;
@@ -25,7 +26,7 @@ use super::broker::Broker;
 use super::failure::Result;
 use super::{feeds, jolokia, metrics, pages, queues, rest};
 use crate::config::Address;
-use crate::runtime::{Handle, ServeError};
+use crate::runtime::{Current, Handle, ServeError};
 
 const CONNECTIONS_MAX: usize = 512;
 const HEAD_BYTES_MAX: usize = 128 << 10;
@@ -40,11 +41,12 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 pub fn start(cores: Handle) -> std::result::Result<(), ServeError> {
     let Some(address) = cores.config.console.address.clone() else { return Ok(()) };
     let listener = bind(&address).map_err(|cause| ServeError::Listen { address, cause })?;
-    let accounts = Accounts::open(&cores.config)?;
+    let accounts = Accounts::open(&cores.config, cores.security.clone())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
-    tracing::info!(url = %format_args!("http://{}/admin/", listener.local_addr()?), "serving the console");
-    let serve = move || runtime.block_on(accept(listener, routes(Broker::new(cores), accounts)));
+    let (scheme, security) = (if cores.config.console.tls { "https" } else { "http" }, cores.security.clone());
+    tracing::info!(url = %format_args!("{scheme}://{}/admin/", listener.local_addr()?), "serving the console");
+    let serve = move || runtime.block_on(accept(listener, security, routes(Broker::new(cores), accounts)));
     thread::Builder::new().name("console".into()).spawn(serve)?;
     Ok(())
 }
@@ -71,7 +73,7 @@ fn routes(broker: Broker, accounts: Accounts) -> Router {
         .with_state(broker)
 }
 
-async fn accept(listener: TcpListener, routes: Router) {
+async fn accept(listener: TcpListener, security: Current, routes: Router) {
     let seats = Arc::new(Semaphore::new(CONNECTIONS_MAX));
     while let Ok(seat) = Arc::clone(&seats).acquire_owned().await {
         let Ok((stream, peer)) = listener.accept().await else {
@@ -79,9 +81,18 @@ async fn accept(listener: TcpListener, routes: Router) {
             continue;
         };
         _ = stream.set_nodelay(true);
-        let routes = routes.clone();
+        let (routes, tls) = (routes.clone(), security.get().console.clone());
         tokio::spawn(async move {
-            converse(stream, peer, routes).await;
+            match tls {
+                None => converse(stream, peer, routes).await,
+                Some(tls) => {
+                    if let Ok(Ok(stream)) =
+                        tokio::time::timeout(HEAD_TIMEOUT, TlsAcceptor::from(tls).accept(stream)).await
+                    {
+                        converse(stream, peer, routes).await;
+                    }
+                }
+            }
             drop(seat);
         });
     }

@@ -57,6 +57,11 @@ impl Connection {
         self.admission.channel = Channel::Tls(subject);
     }
 
+    /// The console calls this before the login of a user whose password it has checked.
+    pub fn vouch_for(&mut self, principal: Principal, is_unrestricted: bool) {
+        self.admission.channel = Channel::Console { principal, is_unrestricted };
+    }
+
     /// Returns the slow part of the judgement, if there is one.
     pub(super) fn judge(&mut self, credentials: Credentials, context: &Context) -> Option<PasswordCheck> {
         let logins = context.access.logins.as_ref();
@@ -68,8 +73,13 @@ impl Connection {
     }
 
     fn admit_as(&mut self, principal: Option<Principal>, context: &Context) {
-        self.permit =
-            principal.as_ref().and_then(|principal| context.access.grants(principal)).map(Permit::new).map(Box::new);
+        let is_restricted = !matches!(self.admission.channel, Channel::Console { is_unrestricted: true, .. });
+        self.permit = principal
+            .as_ref()
+            .filter(|_| is_restricted)
+            .and_then(|principal| context.access.grants(principal))
+            .map(Permit::new)
+            .map(Box::new);
         (self.admission.principal, self.admission.generation) = (principal, context.access.generation);
     }
 

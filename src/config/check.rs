@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::findings::Findings;
 use super::scalars::print_size;
 use super::tree::{Node, Value};
-use super::{ClientCertificates, Config, DeadLetterStrategy, Entry, GIB, Policy, Proof, SHARD_COUNT_MAX};
+use super::{ClientCertificates, Config, DeadLetterStrategy, Entry, GIB, Logins, Policy, Proof, SHARD_COUNT_MAX};
 use crate::message::{Destination, DestinationKind};
 
 const SEGMENT_BYTES: RangeInclusive<u64> = 64 * 1024..=GIB;
@@ -141,16 +141,30 @@ fn check_security(config: &Config, tree: &Node, findings: &mut Findings) {
         }
     }
 
-    let Some(logins) = &config.logins else { return };
+    let console = &config.console;
+    require(!console.tls || has_keys, "console.tls", "needs the broker's key: [tls]");
+    require(
+        console.realm_file.is_none() || console.logins.is_none(),
+        "console.logins",
+        "cannot stand beside realm_file",
+    );
+    for (table, logins) in [("logins", &config.logins), ("console.logins", &console.logins)] {
+        if let Some(logins) = logins {
+            check_logins(logins, |holds, path, message| require(holds, &format!("{table}.{path}"), message));
+        }
+    }
+}
+
+fn check_logins(logins: &Logins, mut require: impl FnMut(bool, &str, &str)) {
     if let Some(jaas) = &logins.jaas {
         let has_entry = jaas.password_entry.is_some() || jaas.certificate_entry.is_some();
-        require(has_entry, "logins.jaas", "needs password_entry or certificate_entry");
+        require(has_entry, "jaas", "needs password_entry or certificate_entry");
         let is_alone = logins.users.is_empty() && !logins.allow_anonymous;
-        require(is_alone, "logins.jaas", "decides every login, so it cannot stand beside users or allow_anonymous");
+        require(is_alone, "jaas", "decides every login, so it cannot stand beside users or allow_anonymous");
     }
     let mut names = HashSet::default();
     for (index, user) in logins.users.iter().enumerate() {
-        require(names.insert(&user.name), &format!("logins.users.{index}.name"), "an earlier user has this name");
+        require(names.insert(&user.name), &format!("users.{index}.name"), "an earlier user has this name");
         if let Proof::Hash(hash) = &user.proof {
             let hash = argon2::password_hash::phc::PasswordHash::new(hash.expose());
             let is_usable = hash.is_ok_and(|hash| {
@@ -158,11 +172,7 @@ fn check_security(config: &Config, tree: &Node, findings: &mut Findings) {
                     && hash.hash.is_some()
                     && argon2::Params::try_from(&hash).is_ok()
             });
-            require(
-                is_usable,
-                &format!("logins.users.{index}.proof"),
-                "is no argon2 hash; `ringmq password` makes one",
-            );
+            require(is_usable, &format!("users.{index}.proof"), "is no argon2 hash; `ringmq password` makes one");
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::letter::{Inbox, Letter};
+use super::reload::Current;
 use crate::config::Config;
 use crate::node::Mail;
 use crate::shard::{Asker, Question, Report};
@@ -13,6 +14,7 @@ use crate::shard::{Asker, Question, Report};
 #[derive(Clone)]
 pub struct Handle {
     pub config: Arc<Config>,
+    pub security: Current,
     pub(super) inboxes: Vec<Arc<Inbox>>,
 }
 

@@ -31,4 +31,5 @@ mod tls;
 pub use error::ServeError;
 pub use executor::prepare_process;
 pub use handle::Handle;
+pub use reload::Current;
 pub use supervisor::serve;

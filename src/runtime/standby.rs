@@ -22,7 +22,7 @@ const PORT_PATIENCE: Duration = Duration::from_secs(2);
 pub fn take_over<Ports>(
     config: &Config,
     signals: &Receiver<Event>,
-    reloader: &mut Reloader,
+    reloader: &Reloader,
     bind: impl Fn() -> Result<Ports, ServeError>,
 ) -> Result<Option<(Ports, DataDirectory)>, ServeError> {
     let path = &config.data_directory;

@@ -1,7 +1,6 @@
 //! The broker's life from start to stop, as steps that all the cores take together.
 
 use std::{
-    cell::RefCell,
     io,
     sync::{
         Arc,
@@ -41,18 +40,18 @@ pub fn serve(
     rlimit::increase_nofile_limit(u64::MAX)?;
     executor::raise_locked_memory_limit()?;
 
-    let mut reloader = Reloader::new(&config, reread)?;
+    let reloader = Reloader::new(&config, reread)?;
     let bind = || config.listeners.iter().map(Port::bind).collect::<Result<Vec<_>, _>>();
-    let Some((ports, data_directory)) = standby::take_over(&config, &events, &mut reloader, bind)? else {
+    let Some((ports, data_directory)) = standby::take_over(&config, &events, &reloader, bind)? else {
         tracing::info!("stopped");
         return Ok(());
     };
     let started_at = Instant::now();
     let config = Arc::new(config);
     let supervisor = Supervisor {
-        cores: Cores::spawn(Arc::clone(&config), &reloader.current, data_directory, sender)?,
+        cores: Cores::spawn(Arc::clone(&config), &reloader.current.get(), data_directory, sender)?,
         events,
-        reloader: RefCell::new(reloader),
+        reloader,
     };
 
     match supervisor.lead_to(Stage::Ready) {
@@ -61,7 +60,11 @@ pub fn serve(
         result => {
             result?;
             let inboxes = &supervisor.cores.inboxes;
-            on_ready(Handle { config: Arc::clone(&config), inboxes: inboxes.clone() })?;
+            on_ready(Handle {
+                config: Arc::clone(&config),
+                security: supervisor.reloader.current.clone(),
+                inboxes: inboxes.clone(),
+            })?;
             let ports = ports
                 .into_iter()
                 .enumerate()
@@ -91,7 +94,7 @@ fn forward_signals(supervisor: Sender<Event>) -> io::Result<()> {
 struct Supervisor {
     cores: Arc<Cores>,
     events: Receiver<Event>,
-    reloader: RefCell<Reloader>,
+    reloader: Reloader,
 }
 
 impl Supervisor {
@@ -122,12 +125,9 @@ impl Supervisor {
             match self.events.recv().expect("the cores hold a sender") {
                 Event::Failed(error) => return Err(error),
                 Event::Reload => {
-                    let reloader = &mut *self.reloader.borrow_mut();
-                    reloader.reload();
-                    self.cores
-                        .inboxes
-                        .iter()
-                        .for_each(|inbox| inbox.post(Letter::Security(Arc::clone(&reloader.current))));
+                    self.reloader.reload();
+                    let security = self.reloader.current.get();
+                    self.cores.inboxes.iter().for_each(|inbox| inbox.post(Letter::Security(Arc::clone(&security))));
                 }
                 event => return Ok(event),
             }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::LoadError;
 use super::jaas::Chain;
 use super::password::{Digest, Hash, PasswordCheck};
-use crate::config::{self, Jaas, Proof, Secret};
+use crate::config::{self, Proof, Secret};
 
 /// What a client says to log in.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub enum Channel {
     Plain,
     /// With the subject of the client's certificate, if it sent one. The trust store has vouched for it.
     Tls(Option<String>),
+    /// The console has checked this user's password. Its own `admin` is unrestricted, as no entry can name it.
+    Console { principal: Principal, is_unrestricted: bool },
 }
 
 impl Channel {
@@ -107,7 +109,8 @@ impl Logins {
         logins
     }
 
-    pub(super) fn from_jaas(jaas: &Jaas) -> Result<Self, LoadError> {
+    pub(super) fn load(settings: &config::Logins) -> Result<Self, LoadError> {
+        let Some(jaas) = &settings.jaas else { return Ok(Self::listed(settings)) };
         let load = |entry: &Option<String>| entry.as_ref().map(|entry| Chain::load(&jaas.file, entry)).transpose();
         let (password_chain, certificate_chain) = (load(&jaas.password_entry)?, load(&jaas.certificate_entry)?);
         Ok(Self { password_chain, certificate_chain, ..Self::default() })
@@ -115,6 +118,7 @@ impl Logins {
 
     pub fn judge(&self, credentials: &Credentials, channel: &Channel) -> Verdict {
         match (&self.password_chain, &self.certificate_chain, channel) {
+            (.., Channel::Console { principal, .. }) => Some(principal.clone()).into(),
             (_, Some(chain), Channel::Tls(_)) | (None, Some(chain), _) => {
                 chain.log_in(&Credentials::default(), channel.subject()).into()
             }

@@ -7,6 +7,7 @@ mod files;
 mod jaas;
 mod login_config;
 mod logins;
+mod operators;
 mod password;
 mod rights;
 pub mod tls;
@@ -15,11 +16,12 @@ use std::sync::Arc;
 
 pub use files::LoadError;
 pub use logins::{Channel, Credentials, Logins, Principal, Verdict};
+pub use operators::{Operators, Role, is_usable_from};
 pub use password::{PasswordCheck, hash_password};
 pub use rights::{Grants, Right};
 use rustls::ServerConfig;
 
-use crate::config::{Config, Rights, VirtualTopic};
+use crate::config::{Config, Listener, Rights, VirtualTopic};
 
 /// Who may connect, and what each may do.
 pub struct Access {
@@ -52,20 +54,24 @@ pub struct Security {
     pub access: Arc<Access>,
     /// One for each of the configuration's listeners.
     pub listeners: Vec<Option<Arc<ServerConfig>>>,
+    pub operators: Operators,
+    pub console: Option<Arc<ServerConfig>>,
 }
 
 impl Security {
     pub fn load(config: &Config, generation: u64) -> Result<Self, LoadError> {
-        let mut access = Access { generation, ..Access::new(config) };
-        if let Some(jaas) = config.logins.as_ref().and_then(|logins| logins.jaas.as_ref()) {
-            access.logins = Some(Logins::from_jaas(jaas)?);
-        }
-        let is_tls_used = config.listeners.iter().any(|listener| listener.tls);
+        let logins = config.logins.as_ref().map(Logins::load).transpose()?;
+        let is_tls_used = config.console.tls || config.listeners.iter().any(|listener| listener.tls);
         let keys = config.tls.as_ref().filter(|_| is_tls_used).map(tls::Keys::load).transpose()?;
-        let listeners = config.listeners.iter().map(|listener| {
+        let server_config = |listener: &Listener| {
             let keys = listener.tls.then(|| keys.as_ref().expect("the configuration's checks require keys"));
             keys.map(|keys| keys.server_config(listener)).transpose()
-        });
-        Ok(Self { access: Arc::new(access), listeners: listeners.collect::<Result<_, _>>()? })
+        };
+        Ok(Self {
+            access: Arc::new(Access { generation, logins, ..Access::new(config) }),
+            listeners: config.listeners.iter().map(server_config).collect::<Result<_, _>>()?,
+            operators: Operators::load(&config.console)?,
+            console: server_config(&Listener { tls: config.console.tls, ..Listener::default() })?,
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod operators;
 mod refusals;
 mod restrictions;
 mod running;

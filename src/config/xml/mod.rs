@@ -73,6 +73,10 @@ pub(super) fn read(
     }
     combine(&mut tree, &origin, findings);
     place_security(&mut tree, &origin, placeholders.conf(), findings);
+    let imports_jetty = |element: roxmltree::Node| element.attribute("resource").is_some_and(|it| it.contains("jetty"));
+    if root.children().any(imports_jetty) {
+        find_console_users(&mut tree, &origin, placeholders.conf());
+    }
     Ok(tree)
 }
 
@@ -97,6 +101,21 @@ fn place_security(tree: &mut Node, origin: &Origin, conf: &Path, findings: &mut 
             let (path, origin) = (beside(name), origin.clone());
             tree.put(&format!("tls.{key}"), &origin, path);
         }
+    }
+}
+
+/// Jetty's users are in a file of its own up to ActiveMQ 5, and come through JAAS from 6 on.
+fn find_console_users(tree: &mut Node, origin: &Origin, conf: &Path) {
+    let mut put = |key, text: &str| tree.put(key, origin, Value::Text(text.into()));
+    let uses_jaas = |name| {
+        std::fs::read(conf.join(name)).is_ok_and(|xml| String::from_utf8_lossy(&xml).contains("JAASLoginService"))
+    };
+    let realm = conf.join("jetty-realm.properties");
+    if ["jetty.xml", "jetty-spring.xml"].into_iter().any(uses_jaas) {
+        put("console.logins.jaas.file", &conf.join("login.config").to_string_lossy());
+        put("console.logins.jaas.password_entry", "activemq");
+    } else if realm.exists() {
+        put("console.realm_file", &realm.to_string_lossy());
     }
 }
 

@@ -29,7 +29,7 @@ const BEANS: &[Rule] = &[
 const IMPORTS: &[Rule] = &[
     no_effect(
         "*jetty.xml *jetty-spring.xml",
-        "this file is not read; the console is built in, on 127.0.0.1:8161 unless --console names another address",
+        "the console is built in and takes only its users from Jetty; it is on 127.0.0.1:8161 unless --console is given",
     ),
     unsupported("*", "imported files are not read; move their settings into this one"),
 ];
