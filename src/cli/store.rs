@@ -159,6 +159,7 @@ fn label(list: Option<&Descriptor>) -> String {
     match list {
         Some(Descriptor::Destination { name, .. }) => name.to_string().escape_debug().to_string(),
         Some(Descriptor::Durable(durable, _)) => format!("subscription {:?} of {:?}", durable.name, durable.client_id),
+        Some(Descriptor::Memo { client_id, .. }) => format!("the session of {client_id:?}"),
         Some(Descriptor::Jobs) => "the scheduler".into(),
         Some(Descriptor::Branch { .. }) => "open and prepared transactions".into(),
         None => "an unknown queue or subscription".into(),

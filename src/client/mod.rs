@@ -13,6 +13,7 @@ mod credit;
 mod destinations;
 mod lanes;
 mod login;
+mod memos;
 mod output;
 mod prepare;
 mod producers;
@@ -48,6 +49,7 @@ pub use crate::shard::{
     Answer, ConnectionKey, ConsumerOptions, EndpointId, Event, Now, Refusal, RefusalKind, Xid, broker_id,
 };
 use crate::shard::{BranchKey, ConsumerHandle, Identity, Request, Ticket, Unit};
+pub use crate::shard::{Memo, Remembered, Sharing};
 
 /// What the connections of one core share.
 pub struct Context {

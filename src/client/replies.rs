@@ -86,6 +86,10 @@ impl Replies {
         self.unconfirmed_bytes < UNCONFIRMED_BYTES_MAX && self.pending.len() < CALLS_MAX
     }
 
+    pub fn has_refusal(&self) -> bool {
+        self.pending.iter().any(|pending| matches!(pending.answer, Answer::Refused(_)))
+    }
+
     pub fn has_units(&self) -> bool {
         self.unit_count > 0
     }
@@ -214,6 +218,7 @@ impl Connection {
         match (&mut pending.answer, answer) {
             (Answer::Refused(_), _) | (_, Answer::Absent) => {}
             (Answer::Prepared(xids), Answer::Prepared(more)) => xids.extend(more),
+            (Answer::Remembered(so_far), Answer::Remembered(more)) => so_far.merge(*more),
             (Answer::Prepared(_) | Answer::ReadOnly, Answer::Done) => {}
             (so_far, answer) => *so_far = answer,
         }

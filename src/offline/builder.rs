@@ -89,6 +89,11 @@ impl<D: Disk> Builder<D> {
         Ok(holder)
     }
 
+    /// Adds a [`Descriptor::Memo`] on the shard that keeps its client id.
+    pub fn memo(&mut self, client_id: &str, memo: &Descriptor) -> Result<(), ShardError> {
+        self.add_list(keeper_of(client_id.as_bytes(), self.writers.len()), memo).map(drop)
+    }
+
     fn add_holder(&mut self, descriptor: &Descriptor, shards: ShardSet) -> Result<Holder, ShardError> {
         let by_shard = shards.iter().map(|shard| Ok((shard, self.add_list(shard, descriptor)?)));
         let by_shard = by_shard.collect::<Result<_, _>>()?;

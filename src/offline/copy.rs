@@ -135,6 +135,10 @@ impl<D: Disk> Copier<D> {
                 Some(Descriptor::Durable(name, definition)) => {
                     Role::Holder { holder: self.builder.subscription(name, definition)?, identity }
                 }
+                Some(ref memo @ Descriptor::Memo { ref client_id, .. }) => {
+                    self.builder.memo(client_id, memo)?;
+                    continue;
+                }
                 Some(Descriptor::Jobs) => Role::Jobs,
                 Some(Descriptor::Branch { xid, acks }) => {
                     match (store.entries_from(list, 0).last().map(|marker| marker.priority()), xid) {

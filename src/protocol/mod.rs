@@ -5,6 +5,7 @@
 pub mod amqp;
 mod dialect;
 mod keep_alive;
+pub mod mqtt;
 mod opening;
 pub mod openwire;
 mod session;

@@ -64,7 +64,7 @@ impl Shard {
         }
         // A staged transaction answers for the deliveries that it has claimed.
         consumer.flights.iter().filter(|flight| !flight.is_claimed).for_each(|flight| self.give_back(flight));
-        consumer.subscription.into_iter().for_each(|list| self.go_offline(list));
+        consumer.subscription.into_iter().for_each(|list| self.handle_left(list, &spec));
         self.advise_consumer(&spec, false);
     }
 

@@ -3,20 +3,26 @@
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{DurableName, Xid};
+use super::{DurableName, Memo, Xid};
 use crate::message::wire::{Reader, WireError, Writer};
 use crate::message::{Destination, DestinationKind, Selector};
 use crate::store::Seq;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Descriptor {
-    /// A queue's messages, or the bare fact of a topic. See `DestinationState::wanted`.
+    /// A queue's messages, or a topic's retained one. See `DestinationState::wanted`.
     Destination {
         name: Destination,
         wanted: Vec<Option<Selector>>,
     },
     Durable(DurableName, Definition),
     Jobs,
+    /// The list is empty. The memo's volatile part is left out.
+    Memo {
+        client_id: String,
+        memo: Memo,
+        owner: Option<String>,
+    },
     /// A transaction's staged sends. A prepared XA branch also lists what it acknowledged: for each message, the
     /// [`Descriptor::identity`] of its list and its seq.
     Branch {
@@ -52,6 +58,7 @@ const DESTINATION: u8 = 1;
 const DURABLE: u8 = 2;
 const JOBS: u8 = 3;
 const BRANCH: u8 = 4;
+const MEMO: u8 = 5;
 
 impl Descriptor {
     pub fn encode(&self) -> Bytes {
@@ -69,6 +76,11 @@ impl Descriptor {
                 definition.owner.iter().for_each(|owner| _ = writer.long_run(owner.as_bytes()));
             }
             Self::Jobs => _ = writer.u8(JOBS),
+            Self::Memo { client_id, memo, owner } => {
+                writer.u8(MEMO).long_run(client_id.as_bytes());
+                writer.i64(memo.lifetime_s.map_or(-1, i64::from)).long_run(&memo.stored);
+                owner.iter().for_each(|owner| _ = writer.long_run(owner.as_bytes()));
+            }
             Self::Branch { xid, acks } => {
                 writer.u8(BRANCH).long_run(xid.as_ref().map_or(&[], |xid| &xid.0));
                 acks.iter().for_each(|&(list, seq)| _ = writer.i64(list as i64).i64(seq as i64));
@@ -85,10 +97,16 @@ impl Descriptor {
                 let durable = DurableName { client_id: read_text(reader)?.into(), name: read_text(reader)?.into() };
                 let no_local = reader.bool()?;
                 let (name, selector) = (read_name(reader)?, read_selector(reader)?);
-                let owner = read_rest(reader, |reader| read_text(reader).map(String::from))?.pop();
+                let owner = read_owner(reader)?;
                 Self::Durable(durable, Definition { name, selector, no_local, owner })
             }
             JOBS => Self::Jobs,
+            MEMO => {
+                let (client_id, lifetime_s) = (read_text(reader)?.into(), reader.i64()?.try_into().ok());
+                let memo =
+                    Memo { lifetime_s, stored: Bytes::copy_from_slice(reader.long_run()?), volatile: Bytes::new() };
+                Self::Memo { client_id, memo, owner: read_owner(reader)? }
+            }
             BRANCH => Self::Branch {
                 xid: Some(reader.long_run()?).filter(|xid| !xid.is_empty()).map(|xid| Xid(Bytes::copy_from_slice(xid))),
                 acks: read_rest(reader, |reader| Ok((reader.i64()? as u64, reader.i64()? as u64)))?,
@@ -116,6 +134,10 @@ fn write_selector(writer: &mut Writer<'_>, selector: Option<&Selector>) {
 
 fn read_text<'a>(reader: &mut Reader<'a>) -> Result<&'a str> {
     Ok(str::from_utf8(reader.long_run()?)?)
+}
+
+fn read_owner(reader: &mut Reader<'_>) -> Result<Option<String>> {
+    Ok(read_rest(reader, |reader| read_text(reader).map(String::from))?.pop())
 }
 
 fn read_name(reader: &mut Reader<'_>) -> Result<Destination> {

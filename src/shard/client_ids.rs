@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Answer, DurableName, Event, Identity, RefusalKind, Shard, Ticket};
+use super::{Answer, Event, Identity, RefusalKind, SHARED_CLIENT_ID, Shard, Ticket};
 
 pub(super) struct Holder {
     pub client: Arc<Identity>,
@@ -13,6 +13,10 @@ pub(super) struct Holder {
 
 impl Shard {
     pub(super) fn claim_client_id(&mut self, client: Arc<Identity>, may_steal: bool, ticket: Ticket) {
+        if client.client_id == SHARED_CLIENT_ID {
+            let text = format!("The client id {SHARED_CLIENT_ID} is kept for shared subscriptions");
+            return self.out.answer(ticket, RefusalKind::ClientId.because(text).into());
+        }
         let Some(holder) = self.client_ids.get_mut(&client.client_id) else {
             return self.grant_client_id(client, ticket, VecDeque::new());
         };
@@ -27,12 +31,12 @@ impl Shard {
         holder.heirs.push_back((client, ticket));
     }
 
-    /// A client id with a durable subscription is kept for the user that made the subscription.
+    /// A client id with a durable subscription or a memo is kept for the user that made it.
     pub(super) fn check_owner(&mut self, client: &Identity, ticket: Ticket) {
-        let first = DurableName { client_id: client.client_id.clone(), name: String::new() };
-        let durables = self.durables.range(first..).take_while(|(name, _)| name.client_id == client.client_id);
-        let mut owners = durables.filter_map(|(_, &list)| self.subscriptions[list].definition.owner.as_ref());
-        let answer = if owners.any(|owner| Some(owner) != client.user.as_ref()) {
+        let is_foreign = |owner: &Option<String>| owner.is_some() && *owner != client.user;
+        let has_foreign =
+            self.durables_of(&client.client_id).any(|(_, list)| is_foreign(&self.subscriptions[list].definition.owner));
+        let answer = if has_foreign || self.memos.get(&client.client_id).is_some_and(|kept| is_foreign(&kept.owner)) {
             let text = format!("Client id {} has a durable subscription of another user", client.client_id);
             RefusalKind::ClientId.because(text).into()
         } else {
@@ -53,6 +57,7 @@ impl Shard {
     pub(super) fn release_client_id(&mut self, client: &Identity, ticket: Ticket) {
         let mut holder = self.client_ids.remove(&client.client_id).expect("only its holder releases a client id");
         self.advise_connection(client, false);
+        self.start_memo_lifetime(&client.client_id);
         self.out.answer(ticket, Answer::Done);
         if let Some((heir, ticket)) = holder.heirs.pop_front() {
             self.grant_client_id(heir, ticket, holder.heirs);

@@ -24,7 +24,7 @@ slotmap::new_key_type! {
 pub(super) struct DestinationState {
     pub name: Destination,
     pub policy: Arc<Policy>,
-    /// A queue's messages. A topic's list is empty, and only records that the topic exists.
+    /// A queue's messages, or a topic's retained one.
     pub list: ListId,
     /// A topic's subscriptions.
     pub subscriptions: Vec<ListId>,
@@ -196,6 +196,7 @@ impl Shard {
         for subscription in subscriptions {
             self.subscriptions[subscription].topics.remove(&key);
         }
+        self.loading.remove(&list);
         self.delete_queue(list);
         if name.kind().is_temporary() {
             let advisory = self.destination_advisory(&name, false);

@@ -105,7 +105,7 @@ impl Shard {
             self.advise_message(About::Expired, topic, message);
             return Receipt::Nothing;
         }
-        self.record_history(topic, message);
+        let retains = self.record_history(topic, message);
         let mut stored: SmallVec<[ListId; 8]> = SmallVec::new();
         let mut unstored: SmallVec<[ListId; 8]> = SmallVec::new();
         for index in 0..self.destinations[topic].subscriptions.len() {
@@ -129,7 +129,7 @@ impl Shard {
         if stored.is_empty() {
             // Or a resend would reach the subscribers again, and one that has come since out of order.
             put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, put.persistent));
-            return Receipt::Nothing;
+            return if retains && put.persistent { Receipt::Sync } else { Receipt::Nothing };
         }
         self.put(&stored, message, put);
         Receipt::Sync

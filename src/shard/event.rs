@@ -1,6 +1,6 @@
 //! What a shard tells connections, and what it asks of its core.
 
-use super::{Asker, ConnectionKey, ConsumerHandle, Definition, Part, Report, Request, Unit, Xid};
+use super::{Asker, ConnectionKey, ConsumerHandle, Definition, Part, Remembered, Report, Request, Unit, Xid};
 use crate::message::{Destination, Message};
 use crate::store::{Room, UnitId};
 
@@ -53,6 +53,7 @@ pub enum Answer {
     ReadOnly,
     Prepared(Vec<Xid>),
     Subscription(Box<Definition>),
+    Remembered(Box<Remembered>),
 }
 
 /// Why the broker will not do what a client asks.

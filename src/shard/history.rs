@@ -1,19 +1,17 @@
-//! What a topic keeps, in memory, for retroactive consumers.
+//! What a topic keeps for retroactive consumers.
 
 use std::collections::VecDeque;
 
-use super::Shard;
 use super::destination::DestinationKey;
+use super::retained::RETAIN;
+use super::{ConsumerKey, Shard};
 use crate::config::Recovery;
-use crate::message::{Draft, Message, Value};
+use crate::message::{Message, Value};
 use crate::store::{ListId, Put};
-
-const RETAIN: &str = "ActiveMQ.Retain";
-const RETAINED: &str = "ActiveMQ.Retained";
 
 #[derive(Default)]
 pub(super) struct History {
-    retained: Option<Message>,
+    pub retained: Option<Message>,
     /// With the monotonic time at which each came.
     recent: VecDeque<(u64, Message)>,
     recent_bytes: u64,
@@ -39,19 +37,25 @@ impl History {
 }
 
 impl Shard {
+    /// Returns whether the message is a retained one.
     #[inline]
-    pub(super) fn record_history(&mut self, topic: DestinationKey, message: &Message) {
+    pub(super) fn record_history(&mut self, topic: DestinationKey, message: &Message) -> bool {
         let state = &mut self.destinations[topic];
-        if message.property(RETAIN).is_some_and(Value::is_true) {
-            let copy =
-                || Draft::copy_of(message).without_properties(&[RETAIN]).property(RETAINED, Value::Bool(true)).build();
-            // A retained message without a body takes the last one away.
-            state.history.get_or_insert_default().retained = (!message.body().is_empty()).then(copy);
+        let retains = message.property(RETAIN).is_some_and(Value::is_true);
+        if retains {
+            self.retain(topic, message);
         } else if state.policy.recovery != Recovery::Retained {
             let history = state.history.get_or_insert_default();
             history.recent_bytes += message.accounted_bytes();
             history.recent.push_back((self.now.mono_ms, message.clone()));
             history.trim(state.policy.recovery, self.now.mono_ms);
+        }
+        retains
+    }
+
+    pub(super) fn replay_history_for(&mut self, key: ConsumerKey) {
+        if let Some(list) = self.consumers.find(key).and_then(|slot| self.consumers[slot].subscription) {
+            self.replay_history(list, true);
         }
     }
 
@@ -61,15 +65,24 @@ impl Shard {
         let mut messages = Vec::new();
         for &topic in &subscription.topics {
             let state = &mut self.destinations[topic];
-            if let Some(history) = state.history.as_mut().filter(|_| is_retroactive || state.policy.always_retroactive)
-            {
+            if !is_retroactive && !state.policy.always_retroactive {
+                continue;
+            }
+            if let Some(loading) = self.loading.get_mut(&state.list) {
+                loading.waiting.push(list);
+            }
+            if let Some(history) = &mut state.history {
                 history.trim(state.policy.recovery, self.now.mono_ms);
-                let kept = history.retained.iter().chain(history.recent.iter().map(|(_, message)| message));
-                messages.extend(kept.filter(|message| subscription.filter.accepts(message, 0)).cloned());
+                messages.extend(history.retained.iter().chain(history.recent.iter().map(|(_, it)| it)).cloned());
             }
         }
+        messages.iter().for_each(|message| self.put_remembered(list, message));
+    }
+
+    pub(super) fn put_remembered(&mut self, list: ListId, message: &Message) {
+        let subscription = &self.subscriptions[list];
         let is_stored = subscription.durable.is_some() && self.config.persistent;
-        for message in messages.iter().filter(|message| !message.is_expired(self.now.wall_ms)).collect::<Vec<_>>() {
+        if subscription.filter.accepts(message, 0) && !message.is_expired(self.now.wall_ms) {
             self.put(
                 &[list],
                 message,

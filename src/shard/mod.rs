@@ -22,6 +22,7 @@ mod event;
 mod eviction;
 mod history;
 mod job_commands;
+mod memos;
 mod moves;
 mod order;
 mod part;
@@ -31,9 +32,11 @@ mod read_ahead;
 mod report;
 mod request;
 mod restore;
+mod retained;
 mod room;
 mod scheduler;
 mod settle;
+mod sharing;
 mod slow;
 pub mod stored;
 mod subscription;
@@ -51,10 +54,12 @@ pub use catalog::{Definition, Descriptor};
 pub use clock::Now;
 pub use event::*;
 use foldhash::HashMap;
+pub use memos::{Memo, MemoRequest, Remembered};
 pub use order::Order;
 pub use parties::*;
 pub use report::*;
 pub use request::*;
+pub use sharing::{SHARED_CLIENT_ID, Sharing};
 pub use timer_wheel::TimerWheel;
 pub use walk::{Action, DeadLetterGroup, Pick, Walk, WalkReport};
 
@@ -89,6 +94,9 @@ pub struct Shard {
     queues: ByList<Queue>,
     subscriptions: ByList<subscription::Subscription>,
     durables: BTreeMap<DurableName, ListId>,
+    memos: BTreeMap<String, memos::KeptMemo>,
+    /// By the list of their topic.
+    loading: HashMap<ListId, retained::Loading>,
     consumers: Consumers,
     /// Who reads each destination that will match a wildcard.
     watchers: PatternMap<attach::Watcher>,
@@ -117,6 +125,7 @@ enum Timer {
     Sweep(ListId),
     Collect(DestinationKey),
     ExpireDurable(ListId),
+    ExpireMemo(Box<str>),
     CheckSlow(ConsumerSlot),
     FindJobs,
     Job(Seq),
@@ -147,6 +156,8 @@ impl Shard {
             queues: ByList::default(),
             subscriptions: ByList::default(),
             durables: BTreeMap::new(),
+            memos: BTreeMap::new(),
+            loading: HashMap::default(),
             consumers: Consumers::default(),
             watchers: PatternMap::default(),
             listeners: PatternMap::default(),
@@ -207,6 +218,8 @@ impl Shard {
             Request::Detach(consumer) => self.detach(consumer),
             Request::Unsubscribe(name, ticket) => self.unsubscribe(&name, ticket),
             Request::FindSubscription(name, ticket) => self.find_subscription(&name, ticket),
+            Request::ReplayHistory(consumer) => self.replay_history_for(consumer),
+            Request::Memo(request) => self.handle_memo(*request),
             Request::AddProducer(destination, spec, ticket) => self.add_producer(&destination, spec, ticket),
             Request::RemoveProducer(destination, spec) => self.remove_producer(&destination, &spec),
             Request::CreateDestination(destination, ticket) => self.handle_create(&destination, ticket),
@@ -290,6 +303,7 @@ impl Shard {
             had_events = true;
             match event {
                 StoreEvent::Synced | StoreEvent::RoomChanged => self.branches.wake(),
+                StoreEvent::Loaded(list) if self.loading.contains_key(&list) => self.load_retained(list),
                 StoreEvent::Loaded(list) | StoreEvent::Deliverable(list) => self.wake(list),
                 StoreEvent::Noted(unit) => self.out.notices.push(Notice::Part(unit, PartProgress::Noted)),
                 StoreEvent::Failed(error) => return Err(error),
@@ -315,6 +329,7 @@ impl Shard {
             Timer::Sweep(list) => self.begin_sweep(list),
             Timer::Collect(destination) => self.collect(destination),
             Timer::ExpireDurable(list) => self.expire_durable(list),
+            Timer::ExpireMemo(client_id) => self.expire_memo(&client_id),
             Timer::CheckSlow(consumer) => self.check_slow(consumer),
             Timer::FindJobs => self.scheduler.begin_search(),
             Timer::Job(seq) => self.ripen_job(seq),

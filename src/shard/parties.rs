@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
+use super::{SHARED_CLIENT_ID, Sharing};
 use crate::message::{Destination, DestinationKind, JavaStr, Message, Selector};
 use crate::store::ShardSet;
 
@@ -97,6 +98,8 @@ pub struct ConsumerOptions {
     pub selector: Option<Selector>,
     /// The name of a durable subscription, within its client id.
     pub durable: Option<String>,
+    /// Makes that name one that any connection may use, also at once. It must imply all else that is asked for.
+    pub sharing: Option<Sharing>,
     pub is_browser: bool,
     pub no_local: bool,
     pub is_exclusive: bool,
@@ -114,7 +117,8 @@ impl ConsumerSpec {
 
     pub fn durable_name(&self) -> Option<DurableName> {
         let name = self.options.durable.clone()?;
-        Some(DurableName { client_id: self.client.client_id.clone(), name })
+        let client_id = if self.options.sharing.is_some() { SHARED_CLIENT_ID } else { &self.client.client_id };
+        Some(DurableName { client_id: client_id.into(), name })
     }
 
     pub fn filter(&self) -> Filter {

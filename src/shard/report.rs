@@ -242,7 +242,7 @@ impl Shard {
         let lists = || state.subscriptions.iter().copied().chain([state.list]);
         DestinationReport {
             counters: state.counters.clone(),
-            size: store.len(state.list) as u64,
+            size: if queue.is_some() { store.len(state.list) as u64 } else { 0 },
             memory_bytes: lists().map(|list| store.transient_bytes(list)).max().unwrap_or(0),
             stored_bytes: lists().map(|list| store.bytes(list) - store.transient_bytes(list)).max().unwrap_or(0),
             consumer_count: self.consumer_count(key) as u64,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, ProducerSpec};
+use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, MemoRequest, ProducerSpec};
 use crate::message::{Destination, Message};
 use crate::store::{ListId, Seq, ShardSet, UnitId};
 
@@ -43,6 +43,8 @@ pub enum Request {
     Detach(ConsumerKey),
     Unsubscribe(Box<DurableName>, Ticket),
     FindSubscription(Box<DurableName>, Ticket),
+    ReplayHistory(ConsumerKey),
+    Memo(Box<MemoRequest>),
 
     AddProducer(Destination, Arc<ProducerSpec>, Ticket),
     RemoveProducer(Destination, Arc<ProducerSpec>),

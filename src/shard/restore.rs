@@ -16,7 +16,11 @@ impl Shard {
         let mut durables = Vec::new();
         for (list, descriptor) in lists {
             match descriptor {
-                Descriptor::Destination { name, wanted } => _ = self.install(&name, list, None, wanted),
+                Descriptor::Destination { name, wanted } => {
+                    let key = self.install(&name, list, None, wanted);
+                    self.restore_retained(key);
+                }
+                Descriptor::Memo { client_id, memo, owner } => self.install_memo(list, client_id, memo, owner),
                 Descriptor::Durable(name, definition) => durables.push((list, name, definition)),
                 Descriptor::Jobs => self.scheduler.restore(list),
                 Descriptor::Branch { xid, acks } => branches.push((list, xid, acks)),

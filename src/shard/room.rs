@@ -47,7 +47,8 @@ impl Shard {
         if limit.is_none() && self.room.published.spill {
             return None;
         }
-        let lists = || state.subscriptions.iter().copied().chain([state.list]);
+        // No consumer can take a topic's retained message away.
+        let lists = || state.subscriptions.iter().copied().chain((!state.name.kind().is_topic()).then_some(state.list));
         if limit.is_some_and(|limit| lists().any(|list| self.store.bytes(list) >= limit)) {
             return Some("the destination is at its memory limit");
         }

@@ -18,7 +18,10 @@ pub(super) struct Subscription {
     pub sources: Vec<Destination>,
     pub filter: Filter,
     pub topics: BTreeSet<DestinationKey>,
+    /// Of a shared subscription, any one.
     pub consumer: Option<ConsumerSlot>,
+    /// The client ids that keep a shared subscription while they are away.
+    pub claims: BTreeSet<String>,
     pub pending_limit: Option<u32>,
     pub enqueued: u64,
     pub evicted: u64,
@@ -57,6 +60,7 @@ impl Shard {
                 self.queues[list].policy.pending_limit_for(options.prefetch, options.pending_limit);
         }
         self.consumers[slot].subscription = Some(list);
+        self.claim_share(list, &spec);
         self.join(list, slot);
         if resumed.is_none() {
             self.replay_history(list, spec.options.is_retroactive);
@@ -87,6 +91,7 @@ impl Shard {
             sources: sources.clone(),
             topics: BTreeSet::new(),
             consumer: None,
+            claims: BTreeSet::new(),
             pending_limit: None,
             enqueued: 0,
             evicted: 0,
@@ -153,8 +158,11 @@ impl Shard {
 
     /// The connection has checked that the subscription is not in use.
     pub(super) fn unsubscribe(&mut self, name: &DurableName, ticket: Ticket) {
-        let Some(&list) = self.durables.get(name) else { return self.out.answer(ticket, Answer::Absent) };
-        self.delete_subscription(list);
+        if let Some(&list) = self.durables.get(name) {
+            self.delete_subscription(list);
+        } else if !self.release_share(name) {
+            return self.out.answer(ticket, Answer::Absent);
+        }
         self.waiters.await_chores(Progress::Synced, ticket, Answer::Done);
     }
 }

@@ -258,6 +258,7 @@ fn add_consumer(info: &ConsumerInfo<'_>, receipt: Option<Receipt>, connection: &
         selector,
         // The Java client sends a name with a queue's consumer too, if the application gave one. It means nothing.
         durable: info.subscription.filter(|_| info.destination.kind.is_topic()).map(text),
+        sharing: None,
         is_browser: info.is_browser,
         no_local: info.no_local,
         is_exclusive: info.is_exclusive,

@@ -233,6 +233,7 @@ fn consumer_options(frame: &Frame<'_>, destination: &Destination) -> Result<Cons
         prefetch: optional_number(frame, "activemq.prefetchSize")?.map_or(usual_prefetch, |n: i32| n.max(1) as u32),
         selector: selector.transpose().map_err(|error| error.to_string())?,
         durable,
+        sharing: None,
         is_browser,
         no_local: flag("activemq.noLocal"),
         is_exclusive: flag("activemq.exclusive"),

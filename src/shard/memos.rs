@@ -1,0 +1,138 @@
+//! Memos: a few bytes that a protocol leaves under a client id, for the next connection that has it.
+//!
+//! The shard that keeps the client id keeps its memo, as the descriptor of an empty list. When a memo's lifetime
+//! is over, the client id's durable subscriptions go with it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::catalog::Descriptor;
+use super::{Answer, Identity, Notice, Progress, Request, Shard, Ticket, Timer};
+use crate::store::ListId;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Memo {
+    pub stored: Bytes,
+    /// Lasts only until the broker stops.
+    pub volatile: Bytes,
+    /// How long it lasts without a connection. The count starts again with the broker.
+    pub lifetime_s: Option<u32>,
+}
+
+/// What a client id has left behind.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Remembered {
+    pub memo: Option<Memo>,
+    /// The names of its durable subscriptions.
+    pub subscriptions: BTreeSet<String>,
+}
+
+impl Remembered {
+    /// Adds what another shard knows.
+    pub fn merge(&mut self, other: Self) {
+        self.memo = self.memo.take().or(other.memo);
+        self.subscriptions.extend(other.subscriptions);
+    }
+}
+
+#[derive(Debug)]
+pub enum MemoRequest {
+    /// For every shard.
+    Recall(Arc<Identity>, Ticket),
+    /// For the client id's keeper.
+    Keep(Arc<Identity>, Option<Memo>, Ticket),
+    /// From the keeper: this client id's memo has run out.
+    Expired(String),
+}
+
+pub(super) struct KeptMemo {
+    list: ListId,
+    memo: Memo,
+    /// The user that wrote it, if the broker had logins then.
+    pub owner: Option<String>,
+    /// On the monotonic clock: when it ends unless its client is back, and when its timer next fires.
+    ends_ms: Option<u64>,
+    timer_ms: Option<u64>,
+}
+
+impl Shard {
+    pub(super) fn handle_memo(&mut self, request: MemoRequest) {
+        match request {
+            MemoRequest::Recall(client, ticket) => {
+                let memo = self.memos.get(&client.client_id).map(|kept| kept.memo.clone());
+                let subscriptions = self.durables_of(&client.client_id).map(|(name, _)| name.into()).collect();
+                self.out.answer(ticket, Answer::Remembered(Box::new(Remembered { memo, subscriptions })));
+            }
+            MemoRequest::Keep(client, memo, ticket) => {
+                let has_logged = match memo {
+                    Some(memo) => self.keep_memo(&client, memo),
+                    None => self.remove_memo(&client.client_id),
+                };
+                let progress = if has_logged { Progress::Synced } else { Progress::Applied };
+                self.waiters.await_chores(progress, ticket, Answer::Done);
+            }
+            MemoRequest::Expired(client_id) => self.forget_client(&client_id),
+        }
+    }
+
+    /// Returns whether what is stored has changed.
+    fn keep_memo(&mut self, client: &Identity, memo: Memo) -> bool {
+        let (client_id, owner) = (&client.client_id, client.user.clone().filter(|_| self.config.logins.is_some()));
+        let describe = |memo: &Memo, owner: &Option<String>| {
+            Descriptor::Memo { client_id: client_id.clone(), memo: memo.clone(), owner: owner.clone() }.encode()
+        };
+        let descriptor = describe(&memo, &owner);
+        let Some(kept) = self.memos.get_mut(client_id) else {
+            let list = self.store.create_list(self.config.persistent.then_some(descriptor));
+            self.install_memo(list, client_id.clone(), memo, owner);
+            return true;
+        };
+        let has_changed = self.config.persistent && describe(&kept.memo, &kept.owner) != descriptor;
+        if has_changed {
+            self.store.describe_list(kept.list, descriptor);
+        }
+        (kept.memo, kept.owner) = (memo, owner);
+        has_changed
+    }
+
+    fn remove_memo(&mut self, client_id: &str) -> bool {
+        self.memos.remove(client_id).map(|kept| self.store.delete_list(kept.list)).is_some()
+    }
+
+    pub(super) fn install_memo(&mut self, list: ListId, client_id: String, memo: Memo, owner: Option<String>) {
+        self.memos.insert(client_id.clone(), KeptMemo { list, memo, owner, ends_ms: None, timer_ms: None });
+        self.start_memo_lifetime(&client_id);
+    }
+
+    /// Comes whenever a connection lets its client id go. One timer serves any number of reconnects.
+    pub(super) fn start_memo_lifetime(&mut self, client_id: &str) {
+        let Some(kept) = self.memos.get_mut(client_id) else { return };
+        kept.ends_ms = kept.memo.lifetime_s.map(|lifetime_s| self.now.after(Duration::from_secs(lifetime_s.into())));
+        self.watch_memo(client_id);
+    }
+
+    fn watch_memo(&mut self, client_id: &str) {
+        let Some(kept) = self.memos.get_mut(client_id) else { return };
+        if let Some(ends_ms) = kept.ends_ms.filter(|&ends_ms| kept.timer_ms.is_none_or(|set_ms| ends_ms < set_ms)) {
+            kept.timer_ms = Some(ends_ms);
+            self.timers.insert(ends_ms, Timer::ExpireMemo(client_id.into()));
+        }
+    }
+
+    pub(super) fn expire_memo(&mut self, client_id: &str) {
+        let Some(kept) = self.memos.get_mut(client_id) else { return };
+        kept.timer_ms.take_if(|set_ms| *set_ms <= self.now.mono_ms);
+        if self.client_ids.contains_key(client_id) {
+            return;
+        }
+        if kept.ends_ms.is_none_or(|ends_ms| ends_ms > self.now.mono_ms) {
+            return self.watch_memo(client_id);
+        }
+        self.remove_memo(client_id);
+        let request = || Request::Memo(Box::new(MemoRequest::Expired(client_id.into())));
+        self.out.notices.extend((0..self.shard_count).map(|shard| Notice::Request(shard, request())));
+    }
+}
