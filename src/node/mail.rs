@@ -52,7 +52,7 @@ impl Node {
 
     pub(super) fn open(&mut self, letter: Letter) {
         match letter {
-            Letter::Request(request) => self.request(self.core, request),
+            Letter::Request(request) => self.handle_request(request),
             Letter::Event(connection, event) => self.deliver(connection, event),
             Letter::Part(unit, progress) => self.advance_unit(unit, progress),
             Letter::View(change, author) => self.change_view(*change, author),

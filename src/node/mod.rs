@@ -18,6 +18,7 @@ mod relocation;
 mod sockets;
 mod space;
 mod statistics;
+mod traffic;
 mod units;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -93,6 +94,7 @@ pub struct Node {
     /// The shards whose recovered facts are not yet in this core's view.
     unheard: ShardSet,
     password_checks: VecDeque<(PasswordCheck, Ticket)>,
+    traffic: traffic::Traffic,
     is_ready: bool,
     is_stopping: bool,
 
@@ -127,6 +129,7 @@ impl Node {
             inquiries: Default::default(),
             unheard: ShardSet::all(core_count),
             password_checks: VecDeque::new(),
+            traffic: Default::default(),
             is_ready: false,
             is_stopping: false,
             spare_errands: Vec::new(),
@@ -244,12 +247,14 @@ impl Node {
 
     #[inline]
     fn request(&mut self, shard: usize, request: Request) {
-        if shard == self.core {
-            self.is_shard_due = true;
-            self.shard.handle(request);
-        } else {
-            self.post(shard, Letter::Request(request));
-        }
+        self.traffic.count_request(&request, shard == self.core);
+        if shard == self.core { self.handle_request(request) } else { self.post(shard, Letter::Request(request)) }
+    }
+
+    #[inline]
+    fn handle_request(&mut self, request: Request) {
+        self.is_shard_due = true;
+        self.shard.handle(request);
     }
 
     /// Closes every connection, and starts no more work by the clock.
@@ -274,6 +279,7 @@ impl Node {
 
     /// Comes once every node is quiet.
     pub fn close_store(&mut self) {
+        self.traffic.log(self.core);
         self.shard.close_store();
     }
 

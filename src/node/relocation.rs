@@ -39,6 +39,7 @@ impl Node {
             Some(Whereabouts::Core(core)) => *core,
             Some(Whereabouts::Moving(events)) => return events.push(event),
         };
+        self.traffic.count_event(&event, core == self.core);
         if core == self.core {
             self.deliver(connection, event)
         } else {
