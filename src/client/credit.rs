@@ -6,14 +6,16 @@
 //!
 //! A consumer without a window asks for a number of messages instead, and that number is lent in the same way.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
 use super::{Context, Errand};
-use crate::shard::{CREDIT_BYTES, ConsumerKey, Request};
+use crate::shard::{ConsumerKey, FIRST_CREDIT_BYTES, Request};
 use crate::store::ShardSet;
 
-/// Written bytes are lent again in runs of this size.
-const RETURN_BYTES: u32 = CREDIT_BYTES as u32 / 4;
+/// A consumer's byte window grows while its socket takes what it is sent, and shrinks while memory is short.
+const WINDOW_BYTES: RangeInclusive<u32> = 16 << 10..=1 << 20;
 
 #[derive(Default)]
 struct Share {
@@ -23,8 +25,25 @@ struct Share {
     /// Places that this shard's deliveries have freed.
     freed: u32,
     written_bytes: u32,
+    window_bytes: u32,
     is_hungry: bool,
     is_recalled: bool,
+}
+
+impl Share {
+    /// Written bytes are lent again a quarter of the window at a time.
+    #[inline]
+    fn has_bytes_to_lend(&self) -> bool {
+        self.written_bytes >= self.window_bytes / 4
+    }
+
+    #[inline]
+    fn take_bytes_to_lend(&mut self, is_short_of_memory: bool) -> u32 {
+        let (written, old) = (std::mem::take(&mut self.written_bytes), self.window_bytes);
+        let wanted = if is_short_of_memory { old.saturating_sub(written) } else { old + written };
+        self.window_bytes = wanted.clamp(*WINDOW_BYTES.start(), *WINDOW_BYTES.end());
+        written + self.window_bytes - old
+    }
 }
 
 /// What a consumer without a window is waiting for.
@@ -52,7 +71,8 @@ pub(super) struct Credit {
 
 impl Credit {
     pub fn new(prefetch: u32, shards: ShardSet) -> Self {
-        let shares = shards.iter().map(|shard| Share { shard, ..Share::default() }).collect();
+        let shares =
+            shards.iter().map(|shard| Share { shard, window_bytes: FIRST_CREDIT_BYTES, ..Share::default() }).collect();
         Self { prefetch, pull: Pull::None, wanted: 0, held: 0, shares, first: 0 }
     }
 
@@ -85,7 +105,7 @@ impl Credit {
     pub fn note_written(&mut self, shard: u16, bytes: usize) -> bool {
         let share = self.share(shard);
         share.written_bytes += bytes as u32;
-        share.written_bytes >= RETURN_BYTES
+        share.has_bytes_to_lend()
     }
 
     /// Credit that is on its way to the shard answers its hunger already.
@@ -120,8 +140,11 @@ impl Credit {
 
         let mut post = |shard, request| context.errands.push(Errand::Shard(shard, request));
         for (share, count) in self.shares.iter_mut().zip(grants) {
-            if count > 0 || share.written_bytes >= RETURN_BYTES {
-                post(share.shard, Request::Lend { consumer, count, bytes: std::mem::take(&mut share.written_bytes) });
+            if count > 0 || share.has_bytes_to_lend() {
+                post(
+                    share.shard,
+                    Request::Lend { consumer, count, bytes: share.take_bytes_to_lend(context.is_short_of_memory) },
+                );
             }
             share.lent += count;
             share.is_hungry &= count == 0;

@@ -53,7 +53,7 @@ impl Work {
 #[derive(Default)]
 pub(super) struct Lanes {
     lanes: BTreeMap<LaneKey, Lane>,
-    parked_bytes: usize,
+    pub parked_bytes: usize,
     /// Once the socket is lost and no more work can come, none waits for room.
     is_impatient: bool,
 }

@@ -58,6 +58,8 @@ pub struct Context {
     pub shard_count: usize,
     pub now: Now,
     pub views: Views,
+    /// Whether the core's connections hold more than their share of the memory.
+    pub is_short_of_memory: bool,
     pub allowances: Allowances,
     pub router: Router,
     /// For the core to carry out, in this order.
@@ -85,9 +87,17 @@ impl Context {
             views,
             allowances: Allowances::new(shard_count, lendable_bytes),
             router,
+            is_short_of_memory: false,
             errands: Vec::new(),
         }
     }
+}
+
+/// The messages that a connection keeps in memory.
+pub struct MemoryUsage {
+    pub parked_bytes: usize,
+    pub unconfirmed_bytes: usize,
+    pub delivery_bytes: usize,
 }
 
 pub struct Connection {
@@ -172,6 +182,15 @@ impl Connection {
     #[inline]
     pub fn has_room(&self) -> bool {
         self.replies.has_room() && self.lanes.has_room() && self.outputs.has_room()
+    }
+
+    #[inline]
+    pub fn memory_usage(&self) -> MemoryUsage {
+        MemoryUsage {
+            parked_bytes: self.lanes.parked_bytes,
+            unconfirmed_bytes: self.replies.unconfirmed_bytes,
+            delivery_bytes: self.outputs.delivery_bytes,
+        }
     }
 
     /// Answers a command that asks nothing more, once the commands before it have been applied.

@@ -41,6 +41,13 @@ pub(super) struct Outputs {
     /// A delivery that took credit comes with its consumer.
     queue: VecDeque<(Option<ConsumerHandle>, Output)>,
     notice_count: usize,
+    pub delivery_bytes: usize,
+}
+
+/// A broadcast is one message in memory, however many connections have it in line.
+#[inline]
+fn own_bytes(delivery: &Delivery) -> usize {
+    if delivery.is_broadcast { 0 } else { delivery.message.bytes().len() }
 }
 
 impl Outputs {
@@ -52,6 +59,9 @@ impl Outputs {
 
     #[inline]
     pub fn push_delivery(&mut self, consumer: ConsumerHandle, output: Output) {
+        if let Output::Delivery { delivery, .. } = &output {
+            self.delivery_bytes += own_bytes(delivery);
+        }
         self.queue.push_back((Some(consumer), output));
     }
 
@@ -84,6 +94,7 @@ impl Connection {
         loop {
             match self.outputs.queue.pop_front()? {
                 (Some(handle), Output::Delivery { consumer, number, mut delivery }) => {
+                    self.outputs.delivery_bytes -= own_bytes(&delivery);
                     if self.note_written(handle, number, &delivery) {
                         self.permit.iter().for_each(|permit| permit.screen(&mut delivery.message));
                         return Some(Output::Delivery { consumer, number, delivery });

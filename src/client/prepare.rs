@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once};
 
 use super::{Connection, Context, Refusal, RefusalKind, Sends};
-use crate::config::{DeliveryMode, Plugins};
+use crate::config::{Config, DeliveryMode, Plugins};
 use crate::message::schedule::{self, Schedule};
 use crate::message::{Destination, Draft, Message, Value};
 use crate::security::Grants;
@@ -34,17 +34,30 @@ impl Connection {
         }
         self.authorize_writing(address.parts(), context)?;
         let message = apply_plugins(self.stamp_sender(message, context), &config.plugins, context.now.wall_ms);
+        check_copies(address.parts().len(), &message, config)?;
         if schedule::is_requested(&message) {
             if config.scheduler.enabled {
                 return job(&message, first, context).map(|send| Prepared::Sends(Sends::from_buf([send])));
             }
             static WARNING: Once = Once::new();
-            WARNING.call_once(|| {
-            tracing::warn!(destination = ?first, "delays are ignored because the scheduler is off; schedulerSupport=\"true\" turns it on");
-        });
+            let remedy = r#"schedulerSupport="true" turns it on"#;
+            WARNING.call_once(
+                || tracing::warn!(destination = ?first, "the scheduler is off, so delays are ignored; {remedy}"),
+            );
         }
         Ok(Prepared::Sends(context.router.route_to(address, message, &context.views)))
     }
+}
+
+/// Each name in a comma list gets a copy of its own, and all of them are in memory at once.
+#[inline]
+fn check_copies(count: usize, message: &Message, config: &Config) -> Result<(), Refusal> {
+    let (bytes, limit) = (message.bytes().len(), config.limits.memory_bytes);
+    if count > 1 && (count * bytes) as u64 > limit {
+        let text = format!("{count} copies of {bytes} bytes are over the broker's memory limit of {limit}");
+        return Err(RefusalKind::NoSpace.because(text));
+    }
+    Ok(())
 }
 
 #[inline]

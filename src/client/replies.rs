@@ -58,7 +58,7 @@ pub(super) struct Replies {
     /// Those of them that may be making dead letters for it, which takes more than their own log.
     discarding: ShardSet,
     unfenced_bytes: usize,
-    unconfirmed_bytes: usize,
+    pub unconfirmed_bytes: usize,
     unit_count: usize,
 }
 

@@ -10,6 +10,7 @@
 
 mod access;
 mod broadcast;
+mod buffers;
 mod guests;
 mod inquiry;
 mod mail;
@@ -85,6 +86,7 @@ pub struct Node {
     timers: TimerWheel<ConnectionKey>,
     effects: VecDeque<(SocketId, SocketEffect)>,
     spare_buffer: Vec<u8>,
+    buffers: buffers::Buffers,
 
     whereabouts: HashMap<ConnectionKey, relocation::Whereabouts>,
     units: units::Units,
@@ -107,6 +109,8 @@ impl Node {
     pub fn new(config: Arc<Config>, core: usize, core_count: usize, store: Store, now: Now) -> Self {
         Self {
             core,
+            // A quarter of the memory is for the cache, and as much is left for the index.
+            buffers: buffers::Buffers::new(config.limits.memory_bytes / 2 / core_count as u64),
             units: units::Units::new(store.epoch(), core),
             space: space::Space::default(),
             context: Context::new(config.clone(), core_count, store.lendable_bytes(), now),

@@ -1,5 +1,6 @@
 //! A socket, its protocol and its connection.
 
+use super::buffers::Holding;
 use super::relocation::Departure;
 use crate::client::{Connection, Context};
 use crate::protocol::{Ending, Session};
@@ -33,6 +34,9 @@ pub(super) struct Peer {
     pub out: Vec<u8>,
     pub written: usize,
     pub is_paused: bool,
+    pub holding: Holding,
+    /// Whether it holds too much of a core's memory to be read.
+    pub is_throttled: bool,
     pub is_unflushed: bool,
     pub is_touched: bool,
     /// The earliest timer that is set for it.
@@ -50,6 +54,8 @@ impl Peer {
             out: Vec::new(),
             written: 0,
             is_paused: false,
+            holding: Holding::default(),
+            is_throttled: false,
             is_unflushed: false,
             is_touched: false,
             timer_ms: None,
@@ -61,7 +67,7 @@ impl Peer {
     #[inline]
     pub fn flush(&mut self, context: &mut Context) {
         self.connection.resume_sends(context);
-        self.session.flush(&mut self.connection, context);
+        self.session.flush(!self.is_throttled, &mut self.connection, context);
         if self.socket == Socket::Gone {
             self.session.wind_up(&mut self.connection, context);
         }
@@ -70,7 +76,10 @@ impl Peer {
 
     #[inline]
     pub fn wants_bytes(&self) -> bool {
-        self.socket == Socket::Open && self.departure.is_none() && self.session.wants_bytes(&self.connection)
+        self.socket == Socket::Open
+            && self.departure.is_none()
+            && !self.is_throttled
+            && self.session.wants_bytes(&self.connection)
     }
 
     pub fn deadline_ms(&self) -> Option<u64> {

@@ -33,7 +33,8 @@ impl Node {
     }
 
     pub(super) fn dismiss(&mut self, slot: usize) -> Box<Peer> {
-        let peer = self.peers.remove(slot);
+        let mut peer = self.peers.remove(slot);
+        self.unweigh(slot, &mut peer);
         self.slots.remove(&peer.connection.key());
         self.held_back.remove(&slot);
         peer
@@ -95,6 +96,7 @@ impl Node {
                 buffer.clear();
                 self.spare_buffer = buffer;
             }
+            self.weigh(slot);
         }
     }
 
@@ -156,6 +158,7 @@ impl Node {
 
     #[inline]
     fn attend_to(&mut self, slot: usize) {
+        self.weigh(slot);
         let peer = &mut *self.peers[slot];
         peer.is_touched = false;
         if peer.departure.is_some() {

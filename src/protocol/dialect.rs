@@ -22,6 +22,11 @@ pub trait Dialect: Send {
         now: Now,
     );
 
+    /// How much it keeps of frames and messages whose end has not come.
+    fn partial_bytes(&self) -> usize {
+        0
+    }
+
     /// Whether writing has left something for [`Self::flush`] to do.
     fn needs_flush(&self) -> bool {
         false

@@ -80,9 +80,14 @@ impl Session {
         }
     }
 
-    /// Goes on with what a stall held up, and acts on the clock.
+    /// How much of a frame has come whose end has not.
+    pub fn partial_bytes(&self) -> usize {
+        self.dialect.partial_bytes()
+    }
+
+    /// Goes on with what a stall held up, and acts on the clock. A peer that may not be read is not taken for dead.
     #[inline]
-    pub fn flush(&mut self, connection: &mut Connection, context: &mut Context) {
+    pub fn flush(&mut self, may_read: bool, connection: &mut Connection, context: &mut Context) {
         self.dialect.flush(&mut self.wire, connection, context);
         if !self.stalled.is_empty() && !self.dialect.is_stalled(connection) {
             let bytes = mem::take(&mut self.stalled);
@@ -91,7 +96,7 @@ impl Session {
         if self.stalled.is_empty() && self.websocket.as_ref().is_some_and(|websocket| websocket.is_closed()) {
             self.wire.end(Ending::Goodbye);
         }
-        let (now_ms, is_reading) = (context.now.mono_ms, self.wants_bytes(connection));
+        let (now_ms, is_reading) = (context.now.mono_ms, may_read && self.wants_bytes(connection));
         match self.wire.keep_alive.check(now_ms, is_reading) {
             Verdict::Dead => self.wire.end(Ending::Fault("it has been silent for too long".into())),
             Verdict::SendKeepAlive if self.wire.own_frames.is_empty() => {

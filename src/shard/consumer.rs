@@ -9,7 +9,7 @@ use slotmap::SlotMap;
 
 use super::destination::DestinationKey;
 use super::slow::Pace;
-use super::{CREDIT_BYTES, ConsumerEvent, ConsumerKey, ConsumerSpec, Event, Outbox};
+use super::{ConsumerEvent, ConsumerKey, ConsumerSpec, Event, FIRST_CREDIT_BYTES, Outbox};
 use crate::message::Message;
 use crate::store::{ListId, Seq};
 
@@ -60,7 +60,7 @@ impl Consumer {
             is_spread,
             is_hungry: false,
             credit: 0,
-            credit_bytes: CREDIT_BYTES,
+            credit_bytes: FIRST_CREDIT_BYTES.into(),
             queues: BTreeSet::new(),
             subscription: None,
             starved: VecDeque::new(),

@@ -9,8 +9,8 @@ use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, Mem
 use crate::message::{Destination, Message};
 use crate::store::{ListId, Seq, ShardSet, UnitId};
 
-/// How many bytes a shard may send a consumer ahead of what its socket has taken.
-pub const CREDIT_BYTES: i64 = 1 << 20;
+/// How many bytes a shard may send a new consumer ahead of what its socket has taken.
+pub const FIRST_CREDIT_BYTES: u32 = 256 << 10;
 
 /// Brings [`super::Event::Done`] back to a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -145,3 +145,26 @@ fn a_connection_keeps_storing_and_reading_while_descriptors_run_out() {
     labels.iter().for_each(|label| client.send(draft(&Destination::queue("q"), label, 10_000)).unwrap());
     assert_eq!(client.drain_labels("q"), labels);
 }
+
+#[test]
+fn a_crowd_of_large_senders_takes_turns_within_the_memory_limit() {
+    const SENDER_COUNT: usize = 60;
+    const MESSAGE_BYTES: usize = 4 << 20;
+    let home = with_little_memory();
+    let broker = home.start(1);
+    let (queue, idle_bytes, start) =
+        (Destination::queue("q"), peak_bytes(&broker), std::sync::Barrier::new(SENDER_COUNT));
+    thread::scope(|scope| {
+        for _ in 0..SENDER_COUNT {
+            scope.spawn(|| {
+                let mut client = Client::connect(broker.address);
+                client.post(draft(&queue, "large", MESSAGE_BYTES), None);
+                start.wait();
+                client.settle().unwrap();
+            });
+        }
+    });
+    let growth_bytes = peak_bytes(&broker) - idle_bytes;
+    assert!(growth_bytes < SENDER_COUNT * MESSAGE_BYTES / 2, "{growth_bytes} bytes");
+    assert_eq!(Client::connect(broker.address).drain_labels("q").len(), SENDER_COUNT);
+}

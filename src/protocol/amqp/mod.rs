@@ -86,6 +86,10 @@ impl Turn<'_> {
 }
 
 impl Dialect for Amqp {
+    fn partial_bytes(&self) -> usize {
+        self.partial_bytes + self.splitter.partial_bytes()
+    }
+
     #[inline]
     fn read_frame(&mut self, input: &mut &[u8], wire: &mut Wire, connection: &mut Connection, context: &mut Context) {
         let turn = &mut Turn { wire, connection, context };

@@ -24,6 +24,10 @@ pub struct Splitter {
 }
 
 impl Splitter {
+    pub fn partial_bytes(&self) -> usize {
+        self.partial.len()
+    }
+
     /// Takes the next frame's type and fields off the front of `input`. `None` means that `input` is used up.
     /// Of a frame over the limit it takes only the size.
     #[inline]

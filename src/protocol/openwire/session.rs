@@ -127,6 +127,10 @@ impl OpenWire {
 }
 
 impl Dialect for OpenWire {
+    fn partial_bytes(&self) -> usize {
+        self.splitter.partial_bytes()
+    }
+
     #[inline]
     fn read_frame(&mut self, input: &mut &[u8], wire: &mut Wire, connection: &mut Connection, context: &mut Context) {
         if let Err(fault) = self.take_frame(input, wire, connection, context) {

@@ -109,6 +109,10 @@ pub struct RawFrame<'a> {
 }
 
 impl Splitter {
+    pub fn partial_bytes(&self) -> usize {
+        self.partial.len()
+    }
+
     /// Takes the next frame off the front of `input`. `None` means that `input` is used up.
     pub fn next<'a>(&mut self, input: &mut &'a [u8], limit: usize) -> Result<Option<RawFrame<'a>>, FrameError> {
         let held = self.partial.len();

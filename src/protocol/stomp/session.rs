@@ -110,6 +110,10 @@ fn write_error(out: &mut Vec<u8>, version: Version, cause: &str, receipt_id: Opt
 }
 
 impl Dialect for Stomp {
+    fn partial_bytes(&self) -> usize {
+        self.splitter.partial_bytes()
+    }
+
     fn read_frame(&mut self, input: &mut &[u8], wire: &mut Wire, connection: &mut Connection, context: &mut Context) {
         self.lets_work_finish = false;
         let outcome = self.splitter.next(input, wire.frame_bytes_max(connection, context)).and_then(|raw| {
