@@ -48,6 +48,7 @@ impl Link {
             user: Some(operator.name.clone()),
             password: None,
             address: format!("http://{}", operator.address),
+            protocol: "HTTP",
             may_steal: false,
             fails_over: false,
             is_reconnect: false,

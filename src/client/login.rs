@@ -15,6 +15,8 @@ pub struct Login {
     pub user: Option<String>,
     pub password: Option<Secret>,
     pub address: String,
+    /// As the console shows it.
+    pub protocol: &'static str,
     /// Whether it displaces another connection that has its client id.
     pub may_steal: bool,
     /// Whether the client resends what a lost socket left unconfirmed.
@@ -70,7 +72,8 @@ impl Connection {
         };
         let check = self.judge(Credentials { user, password }, context);
         let user = self.admission.user().map(String::from);
-        let client = Arc::new(Identity { key: self.key, connection_id, client_id, user, address });
+        let client =
+            Arc::new(Identity { key: self.key, connection_id, client_id, user, address, protocol: login.protocol });
         (self.state, self.identity, self.is_stalled) = (State::Opening { may_steal }, Some(client), true);
 
         let call = self.replies.begin(receipt);

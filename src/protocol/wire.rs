@@ -87,6 +87,7 @@ impl Wire {
             user: None,
             password: None,
             address: format!("tcp://{}", self.peer),
+            protocol: self.protocol.name(),
             may_steal: self.listener(context).allow_link_stealing,
             fails_over: false,
             is_reconnect: false,

@@ -57,6 +57,7 @@ pub struct Identity {
     pub client_id: String,
     pub user: Option<String>,
     pub address: String,
+    pub protocol: &'static str,
 }
 
 /// The numbers that a client gives one of its producers or consumers.

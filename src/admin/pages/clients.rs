@@ -111,6 +111,7 @@ pub async fn connections(visit: &Visit) -> Result<Page> {
         Column::unsorted("Active", |_| Cell::of(true)),
         text("Slow", |row| row.is_slow.to_string().into()),
         text("Connector", |row| (&row.connector).into()),
+        text("Protocol", |row| row.report.client.protocol.into()),
         text("User", |row| row.report.client.user.as_deref().unwrap_or_default().into()),
         Column::unsorted("Operations", |row| Cell::links([close_link(&row.report.client.connection_id)])),
     ];
@@ -131,6 +132,7 @@ pub async fn connection(visit: &Visit) -> Result<Page> {
             ("Connection ID", client.connection_id.clone()),
             ("Remote Address", client.address.clone()),
             ("Connector", connector(visit, &report)),
+            ("Protocol", client.protocol.into()),
             ("User", client.user.clone().unwrap_or_default()),
             ("Slow", consumers.iter().any(|consumer| consumer.is_slow).to_string()),
             ("Sends held back", report.is_held_back.to_string()),
