@@ -9,7 +9,7 @@ use argh::FromArgs;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::{
-    config::Config,
+    config::{ActiveMqStores, Config},
     import::{self, Counts, ImportError, Source},
     offline::Builder,
     runtime::data_directory::{DataDirectory, DataDirectoryError},
@@ -117,18 +117,22 @@ fn print_counts(counts: &Counts, scheduler: Option<&Path>, out: &mut impl Write)
 }
 
 /// Refuses a first start where ActiveMQ's messages wait, and gives the command that imports them.
-pub fn expect_nothing_to_import(config: &Config) -> Result<(), String> {
+pub fn expect_nothing_to_import(config: &Config, stores: Option<ActiveMqStores>) -> Result<(), String> {
     let data = &config.data_directory;
     if !config.persistent || DataDirectory::has_data(data) {
         return Ok(());
     }
+    let (named, scheduler) = stores.map(|stores| (stores.kahadb, stores.scheduler)).unzip();
+    // TOML names no store, but a converted file leaves the data in the same place.
     let around = data.parent().filter(|_| data.ends_with("ringmq")).map(Path::to_owned);
-    let mut places = around.into_iter().chain([data.join("kahadb"), data.clone()]);
+    let mut places = named.into_iter().chain(around).chain([data.join("kahadb"), data.clone()]);
     let Some(kahadb) = places.find(|place| import::is_kahadb(place)) else { return Ok(()) };
     if kahadb == *data {
         return Err(Error::SameDirectory(kahadb).to_string());
     }
-    let command = format!("ringmq import kahadb {} --data {}", quoted(&kahadb), quoted(data));
+    let mut command = format!("ringmq import kahadb {} --data {}", quoted(&kahadb), quoted(data));
+    command.extend(scheduler.filter(|it| import::is_kahadb(it)).map(|it| format!(" --scheduler {}", quoted(&it))));
+    command.extend(config.shards.map(|count| format!(" --shards {count}")));
     Err(format!("ActiveMQ's store has not been imported; move it away to start empty, or run: {command}"))
 }
 

@@ -42,7 +42,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let _log = logging::start(arguments.log);
 
     let overrides = Overrides { data_directory: arguments.data, shards: arguments.shards };
-    let Loaded { mut config, notes } = match config::load(arguments.config.as_deref(), &overrides) {
+    let Loaded { mut config, notes, activemq_stores } = match config::load(arguments.config.as_deref(), &overrides) {
         Ok(loaded) => loaded,
         Err(Problems(problems)) => {
             problems.iter().for_each(|problem| tracing::error!("{problem}"));
@@ -55,7 +55,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         return ExitCode::FAILURE;
     }
 
-    if let Err(refusal) = super::import::expect_nothing_to_import(&config) {
+    if let Err(refusal) = super::import::expect_nothing_to_import(&config, activemq_stores) {
         tracing::error!("{refusal}");
         return ExitCode::FAILURE;
     }

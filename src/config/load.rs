@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
+use regex::bytes::Regex;
+
 use super::findings::{Finding, Findings, Origin, Problems};
 use super::scalars::print_size;
 use super::setting::Setting;
@@ -26,13 +29,25 @@ pub struct Loaded {
     pub config: Config,
     /// The settings that were accepted but have no effect. The caller shows them to the operator.
     pub notes: Vec<Finding>,
+    /// Only an `activemq.xml` has them.
+    pub activemq_stores: Option<ActiveMqStores>,
 }
 
-/// Loads TOML or an `activemq.xml`, told apart by their first character. No other file is opened.
+/// Where ActiveMQ would keep its data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ActiveMqStores {
+    pub kahadb: PathBuf,
+    pub scheduler: PathBuf,
+}
+
+/// Loads TOML or an `activemq.xml`, told apart by their first character.
 pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded, Problems> {
     check::shard_count(&overrides.shards).map_err(|cause| Problems::one(None, None, format!("--shards {cause}")))?;
     let mut loaded = match path {
-        Some(path) => parse(path, &read(path)?, overrides, &|name| std::env::var(name).ok())?,
+        Some(path) => {
+            let text = read_text(path).map_err(|cause| Problems::one(Some(path), None, cause))?;
+            parse(path, &text, overrides, &|name| std::env::var(name).ok())?
+        }
         None => Loaded::default(),
     };
     if let Some(directory) = &overrides.data_directory {
@@ -42,14 +57,26 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded, Proble
     Ok(loaded)
 }
 
-fn read(path: &Path) -> Result<String, Problems> {
-    let problem = |message| Problems::one(Some(path), None, message);
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| problem(format!("cannot be read: {error}")))? as u64 > FILE_BYTES_MAX {
-        return Err(problem(format!("is over the limit of {}", print_size(FILE_BYTES_MAX))));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > FILE_BYTES_MAX {
+        return Err(format!("is over the limit of {}", print_size(FILE_BYTES_MAX)));
     }
-    String::from_utf8(bytes).map_err(|error| problem(format!("must be saved as UTF-8: {error}")))
+    Ok(bytes)
+}
+
+/// Decodes a file as its byte-order mark or its XML declaration says, and otherwise as UTF-8.
+pub(super) fn read_text(path: &Path) -> Result<String, String> {
+    let bytes = read_bytes(path)?;
+    let declaration = Regex::new(r#"(?-u)^<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)"#).expect("it is a pattern");
+    let label = declaration.captures(&bytes).map_or(&b"UTF-8"[..], |found| found.extract::<1>().1[0]);
+    let encoding =
+        Encoding::for_label(label).ok_or(format!("declares the unknown encoding {}", label.escape_ascii()))?;
+    match encoding.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(format!("must be saved as {}, and has bytes that are not", encoding.name())),
+    }
 }
 
 pub(super) fn parse(
@@ -63,18 +90,18 @@ pub(super) fn parse(
     if content.is_empty() {
         findings.note(&Origin::new(0, "empty file"), "every setting has its default");
     }
-    let tree = if content.starts_with('<') {
+    let (tree, activemq_stores) = if content.starts_with('<') {
         let placeholders = Placeholders::new(path, overrides.data_directory.as_deref(), environment);
-        xml::read(path, text, &placeholders, &mut findings)?
+        xml::read(path, text, placeholders, &mut findings).map(|(tree, stores)| (tree, Some(stores)))?
     } else {
-        Node::from_toml(path, text, &findings)?
+        (Node::from_toml(path, text, &findings)?, None)
     };
     let mut config =
         Config::read(&tree, &mut findings).expect("the root is a table, and each of its fields has a default");
     // ActiveMQ has no such guard. The log still says what is exposed.
     config.allow_remote_without_login |= content.starts_with('<') && config.exposed_listener().is_some();
     check::across(&config, &tree, &mut findings);
-    Ok(Loaded { config, notes: findings.finish()? })
+    Ok(Loaded { config, notes: findings.finish()?, activemq_stores })
 }
 
 impl Config {

@@ -9,11 +9,12 @@ use super::files::{self, LoadError};
 use super::login_config::{self, ModuleLine};
 use super::password::Digest;
 use super::{Credentials, Principal};
+use crate::config::jasypt::Decryptor;
 use crate::config::{NameRegex, Secret};
 
 const PACKAGE: &str = "org.apache.activemq.jaas.";
 /// Options that every module takes and that change no decision. SIGHUP does the reloading.
-const IDLE_OPTIONS: [&str; 4] = ["debug", "reload", "decrypt", "algorithm"];
+const IDLE_OPTIONS: [&str; 2] = ["debug", "reload"];
 
 /// One entry of a `login.config`.
 pub(super) struct Chain(Vec<(Flag, Module)>);
@@ -79,13 +80,10 @@ impl Module {
         let module = match class.strip_prefix(PACKAGE) {
             Some("PropertiesLoginModule") => {
                 let (users, groups) = options.users_and_groups("properties")?;
-                let digest = |(user, password): (String, String)| {
-                    if password.starts_with("ENC(") {
-                        return Err(
-                            options.error(format!("the password of {user:?} is encrypted; ringmq reads none such"))
-                        );
-                    }
-                    Ok((user, Digest::of(&Secret::new(password))))
+                let decryptor = options.decryptor();
+                let digest = |(user, password): (String, String)| match decryptor.reveal(&password) {
+                    Ok(password) => Ok((user, Digest::of(&Secret::new(password)))),
+                    Err(cause) => Err(options.error(format!("the password of {user:?} {cause}"))),
                 };
                 let passwords = users.into_iter().map(digest).collect::<Result<_, _>>()?;
                 Self::Properties { passwords, decoy: Digest::of(&Secret::default()), groups }
@@ -159,6 +157,17 @@ impl Options<'_> {
 
     fn error(&self, cause: String) -> LoadError {
         LoadError::new(self.file, cause)
+    }
+
+    /// For passwords that are written as `ENC(...)`.
+    fn decryptor(&mut self) -> Decryptor {
+        const VARIABLE: &str = "ACTIVEMQ_ENCRYPTION_PASSWORD";
+        let password = match self.take("decrypt").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+            true => std::env::var(VARIABLE).map_err(|_| format!("set the environment variable {VARIABLE}")),
+            false => Err("the login module lacks decrypt=true".into()),
+        };
+        let stock = Decryptor::default();
+        Decryptor { algorithm: self.take("algorithm").unwrap_or(stock.algorithm), password, ..stock }
     }
 
     fn users_and_groups(&mut self, family: &str) -> Result<(BTreeMap<String, String>, Groups), LoadError> {

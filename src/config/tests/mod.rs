@@ -1,4 +1,5 @@
 mod files;
+mod installation;
 mod manual;
 mod rules;
 mod security;

@@ -70,14 +70,14 @@ fn placeholders_come_from_the_files_place_the_environment_or_their_default() {
 #[test]
 fn settings_without_effect_load_with_a_note_each() {
     let text = "<beans>
-        <bean class='org.springframework.beans.factory.config.PropertyPlaceholderConfigurer'><property/></bean>
+        <bean class='org.apache.activemq.hooks.SpringContextHook'><property/></bean>
         <broker useJmx='${unset}' deleteAllMessagesOnStartup='false'>
           <persistenceAdapter><kahaDB indexCacheSize='1'/></persistenceAdapter>
           <transportConnectors><transportConnector uri='tcp://a:1?wireformat.maxFrameSize=1'/></transportConnectors>
         </broker>
         <import resource='jetty.xml'/>
         </beans>";
-    let expected = [(2, "Configurer"), (3, "useJmx"), (4, "indexCacheSize"), (5, "wireformat"), (7, "jetty.xml")];
+    let expected = [(2, "Hook"), (3, "useJmx"), (4, "indexCacheSize"), (5, "wireformat"), (7, "jetty.xml")];
     assert_findings(&parse(text).unwrap().notes, &expected);
 }
 

@@ -50,13 +50,21 @@ pub fn names(text: &str) -> Outcome {
 
 /// Taken as it stands, an encrypted value would become the password.
 pub fn secret(text: &str) -> Outcome {
-    if text.starts_with("ENC(") { Err("is encrypted, and ringmq has not been given its key".into()) } else { one(text) }
+    if text.starts_with("ENC(") {
+        Err("is encrypted; put it in the properties of an EncryptablePropertyPlaceholderConfigurer".into())
+    } else {
+        one(text)
+    }
 }
 
 /// A Spring resource. A relative one is looked for beside the file, which is on ActiveMQ's class path.
 pub fn resource(text: &str) -> Outcome {
+    one(resource_path(text))
+}
+
+pub fn resource_path(text: &str) -> &str {
     let path = ["file://", "file:", "classpath:"].iter().find_map(|scheme| text.trim().strip_prefix(scheme));
-    one(path.unwrap_or(text.trim()).trim_end_matches('/'))
+    path.unwrap_or(text.trim()).trim_end_matches('/')
 }
 
 /// Versions before 1.2 are left out, as Java leaves them out too.

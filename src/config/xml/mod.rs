@@ -4,7 +4,11 @@
 //! else is a problem, so nothing is skipped in silence. A document type is refused, so no entity is ever resolved.
 
 mod convert;
+mod jetty;
+#[cfg(test)]
+mod page;
 mod placeholders;
+mod properties;
 mod rule;
 mod schema;
 mod walk;
@@ -18,7 +22,7 @@ use super::declare::settings;
 use super::findings::{Findings, Origin, Problems};
 use super::setting::Setting;
 use super::tree::{Node, Value};
-use super::{Config, Listener};
+use super::{ActiveMqStores, Config, Listener};
 
 /// Where ActiveMQ's defaults differ from those of a TOML file.
 const DEFAULTS: [(&str, &str); 3] =
@@ -29,6 +33,7 @@ settings! {
     struct Combined {
         data_directory: PathBuf = "activemq-data".into(),
         kahadb_directory: Option<PathBuf> = None,
+        scheduler_directory: Option<PathBuf> = None,
         has_interceptors: bool = false,
         use_virtual_topics: bool = true,
         use_mirrored_queues: bool = false,
@@ -39,9 +44,9 @@ settings! {
 pub(super) fn read(
     file: &Path,
     text: &str,
-    placeholders: &Placeholders,
+    mut placeholders: Placeholders,
     findings: &mut Findings,
-) -> Result<Node, Problems> {
+) -> Result<(Node, ActiveMqStores), Problems> {
     let document = Document::parse(text).map_err(|error| {
         let (line, message) = match error {
             Error::DtdDetected => (None, "has a <!DOCTYPE>, which is never read; remove it".into()),
@@ -59,7 +64,9 @@ pub(super) fn read(
     for (key, value) in DEFAULTS {
         tree.put(key, &origin, Value::Text(value.into()));
     }
-    walk::Walker { placeholders, findings }.element(root, &rule::flatten(schema::ROOT), &mut tree);
+    properties::read(root, &mut placeholders, findings);
+    jetty::read(root, &placeholders, &mut tree, findings);
+    walk::Walker { placeholders: &placeholders, findings }.element(root, &rule::flatten(schema::ROOT), &mut tree);
 
     let brokers = root.children().chain([root]).filter(|element| element.tag_name().name() == "broker").count();
     if brokers != 1 {
@@ -71,13 +78,13 @@ pub(super) fn read(
             format!("has no transportConnector, so the broker listens on {}", Listener::default().address),
         );
     }
-    combine(&mut tree, &origin, findings);
+    let stores = combine(&mut tree, &origin, findings);
     place_security(&mut tree, &origin, placeholders.conf(), findings);
     let imports_jetty = |element: roxmltree::Node| element.attribute("resource").is_some_and(|it| it.contains("jetty"));
     if root.children().any(imports_jetty) {
         find_console_users(&mut tree, &origin, placeholders.conf());
     }
-    Ok(tree)
+    Ok((tree, stores))
 }
 
 /// Moves the login and rights plugins to their own tables, and finds the files that they and `sslContext` name.
@@ -119,18 +126,19 @@ fn find_console_users(tree: &mut Node, origin: &Origin, conf: &Path) {
     }
 }
 
-fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) {
+fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) -> ActiveMqStores {
     let collected = tree.take("xml").unwrap_or_else(|| Node::new(origin, Value::EMPTY_TABLE));
     let combined = Combined::read(&collected, findings).unwrap_or_default();
 
-    let kahadb_directory = combined.kahadb_directory.unwrap_or_else(|| {
-        let broker_name = match tree.get("broker_name") {
-            Some(Node { value: Value::Text(name), .. }) => name.clone(),
-            _ => Config::default().broker_name,
-        };
-        combined.data_directory.join(broker_name).join("KahaDB")
+    let broker_directory = combined.data_directory.join(match tree.get("broker_name") {
+        Some(Node { value: Value::Text(name), .. }) => name.clone(),
+        _ => Config::default().broker_name,
     });
-    tree.put("data_directory", origin, Value::Text(kahadb_directory.join("ringmq").to_string_lossy().into()));
+    let stores = ActiveMqStores {
+        kahadb: combined.kahadb_directory.unwrap_or_else(|| broker_directory.join("KahaDB")),
+        scheduler: combined.scheduler_directory.unwrap_or_else(|| broker_directory.join("scheduler")),
+    };
+    tree.put("data_directory", origin, Value::Text(stores.kahadb.join("ringmq").to_string_lossy().into()));
 
     // Interceptors in the file replace both of the default ones, whatever they are.
     if combined.has_interceptors || !combined.use_virtual_topics {
@@ -149,4 +157,5 @@ fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) {
         let reason = "as in ActiveMQ, destinationInterceptors replaces it; add a mirroredQueue there";
         findings.no_effect(collected.origin_of("use_mirrored_queues"), reason);
     }
+    stores
 }

@@ -1,8 +1,13 @@
 //! Spring's `${name}` and `${name:default}`.
 
-use std::path::{self, Path};
+use std::collections::BTreeMap;
+use std::path::{self, Path, PathBuf};
+
+use crate::config::jasypt::Decryptor;
 
 const NESTING_MAX: usize = 8;
+/// Properties that refer to each other could otherwise multiply without end.
+const EXPANDED_BYTES_MAX: usize = 1 << 16;
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -10,7 +15,18 @@ pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub struct Placeholders<'a> {
     /// The properties that ActiveMQ's start script sets.
     folders: [(&'static str, String); 4],
+    is_data_from_flag: bool,
     environment: Environment<'a>,
+    /// The first that has a name gives its value.
+    pub(super) sources: Vec<Source>,
+}
+
+/// The properties of one placeholder configurer.
+#[derive(Default)]
+pub(super) struct Source {
+    pub values: BTreeMap<String, String>,
+    pub yields_to_environment: bool,
+    pub decryptor: Option<Decryptor>,
 }
 
 impl<'a> Placeholders<'a> {
@@ -26,7 +42,7 @@ impl<'a> Placeholders<'a> {
         let data = data.unwrap_or_else(|| text(&Path::new(&base).join("data")));
         let folders =
             [("activemq.conf", text(conf)), ("activemq.home", home), ("activemq.base", base), ("activemq.data", data)];
-        Self { folders, environment }
+        Self { folders, is_data_from_flag: data_directory.is_some(), environment, sources: Vec::new() }
     }
 
     /// The folder of the file.
@@ -34,15 +50,20 @@ impl<'a> Placeholders<'a> {
         Path::new(&self.folders[0].1)
     }
 
-    /// What a placeholder stands for is taken as it is, and not expanded again.
+    /// The file that a Spring resource names. A relative one lies beside this file, which is on ActiveMQ's class path.
+    pub fn locate(&self, resource: &str) -> PathBuf {
+        self.conf().join(super::convert::resource_path(resource))
+    }
+
+    /// A property's value may hold placeholders itself. An environment variable or a secret is taken as it is.
     pub fn expand(&self, text: &str) -> Result<String, String> {
         if text.contains("#{") {
             return Err(format!("{text:?} holds a Spring expression, which needs Java; use ${{NAME}} or the value"));
         }
-        self.expand_nested(text, 0)
+        self.expand_nested(text, 0, &mut { EXPANDED_BYTES_MAX })
     }
 
-    fn expand_nested(&self, mut text: &str, depth: usize) -> Result<String, String> {
+    fn expand_nested(&self, mut text: &str, depth: usize, bytes_left: &mut usize) -> Result<String, String> {
         if depth > NESTING_MAX {
             return Err(format!("placeholders are nested more than {NESTING_MAX} deep"));
         }
@@ -52,24 +73,36 @@ impl<'a> Placeholders<'a> {
             let (name, default) =
                 inside.split_once(':').map_or((inside, None), |(name, default)| (name, Some(default)));
             expanded += before;
-            expanded += &match (self.get(name), default) {
-                (Some(value), _) => value,
-                (None, Some(default)) => self.expand_nested(default, depth + 1)?,
-                (None, None) => {
-                    return Err(format!(
-                        "{name:?} has no value; set the environment variable {:?}",
-                        variable_for(name)
-                    ));
-                }
+            let value = match (self.property(name), self.variable(name), default) {
+                (Some(value), ..) => self.expand_nested(value, depth + 1, bytes_left)?,
+                (None, Ok(value), _) => value,
+                (None, Err(_), Some(default)) => self.expand_nested(default, depth + 1, bytes_left)?,
+                (None, Err(cause), None) => return Err(cause),
+            };
+            *bytes_left = bytes_left
+                .checked_sub(value.len() + 1)
+                .ok_or_else(|| format!("placeholders expand to more than {EXPANDED_BYTES_MAX} bytes"))?;
+            expanded += &match self.sources.iter().find_map(|source| source.decryptor.as_ref()) {
+                Some(decryptor) => decryptor.reveal(&value).map_err(|cause| format!("{name:?} {cause}"))?,
+                None => value,
             };
             text = after;
         }
         Ok(expanded + text)
     }
 
-    fn get(&self, name: &str) -> Option<String> {
+    /// The value that a configurer gives, unless something takes precedence.
+    fn property(&self, name: &str) -> Option<&String> {
+        let (source, value) = self.sources.iter().find_map(|source| Some((source, source.values.get(name)?)))?;
+        let yields = source.yields_to_environment || (self.is_data_from_flag && name == "activemq.data");
+        (!yields || self.variable(name).is_err()).then_some(value)
+    }
+
+    /// What stands in for Java's system properties.
+    pub fn variable(&self, name: &str) -> Result<String, String> {
         let folder = self.folders.iter().find(|(folder, _)| *folder == name).map(|(_, path)| path.clone());
-        folder.or_else(|| (self.environment)(name)).or_else(|| (self.environment)(&variable_for(name)))
+        let value = folder.or_else(|| (self.environment)(name)).or_else(|| (self.environment)(&variable_for(name)));
+        value.ok_or_else(|| format!("{name:?} has no value; set the environment variable {:?}", variable_for(name)))
     }
 }
 

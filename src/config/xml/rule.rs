@@ -22,6 +22,8 @@ pub enum Meaning {
     Element(Scope, &'static [Rule]),
     /// An element whose rule is picked by the value of one attribute.
     PickedBy(&'static str, &'static [Rule]),
+    /// An element that has a reader of its own, with the words that the reference gives it.
+    Apart(#[cfg_attr(not(test), expect(dead_code))] &'static str),
     /// An attribute that is supported with just the value that describes ringmq.
     Only(&'static str),
     /// Accepted with a note, which gives this reason. What is inside is not read.
@@ -56,13 +58,17 @@ impl Rule {
         Self { default: Some(default), ..self }
     }
 
+    pub fn patterns(&self) -> impl Iterator<Item = &'static str> {
+        self.names.split_whitespace()
+    }
+
     /// The names without a `*`.
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.names.split_whitespace().filter(|name| !name.contains('*'))
+        self.patterns().filter(|name| !name.contains('*'))
     }
 
     pub fn covers(&self, name: &str) -> bool {
-        self.names.split_whitespace().any(|own| {
+        self.patterns().any(|own| {
             own == name
                 || own.strip_suffix('*').is_some_and(|start| name.starts_with(start))
                 || own.strip_prefix('*').is_some_and(|end| name.ends_with(end))
@@ -105,6 +111,10 @@ pub const fn item(names: &'static str, key: &'static str, inside: &'static [Rule
 
 pub const fn picked_by(names: &'static str, attribute: &'static str, rules: &'static [Rule]) -> Rule {
     Rule::new(names, Meaning::PickedBy(attribute, rules))
+}
+
+pub const fn apart(names: &'static str, explanation: &'static str) -> Rule {
+    Rule::new(names, Meaning::Apart(explanation))
 }
 
 pub const fn only(names: &'static str, value: &'static str) -> Rule {

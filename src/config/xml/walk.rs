@@ -7,6 +7,7 @@ use super::Placeholders;
 use super::convert::Converted;
 use super::rule::{Meaning, Rule, Scope, flatten};
 use crate::config::findings::{Findings, Origin, nearest};
+use crate::config::jasypt::UNDECRYPTABLE;
 use crate::config::tree::{Node, Value};
 
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
@@ -53,6 +54,7 @@ impl Walker<'_, '_> {
                 let rule = rules.iter().find(|rule| rule.covers(value)).expect("the last rule covers any value");
                 self.element_by(rule, element, &origin, table);
             }
+            Meaning::Apart(_) => {}
             Meaning::NoEffect(reason) => self.findings.no_effect(origin, reason),
             Meaning::Unsupported(reason) => self.findings.unsupported(origin, reason),
             Meaning::Include(_) => unreachable!("it covers no name"),
@@ -109,7 +111,10 @@ impl Walker<'_, '_> {
         let mut expanded = self.placeholders.expand(value);
         // The usual messages quote the text.
         if origin.name.to_ascii_lowercase().ends_with("password") {
-            expanded = expanded.map_err(|_| "holds a placeholder or expression that has no value here".into());
+            expanded = expanded.map_err(|cause| match cause.find(UNDECRYPTABLE) {
+                Some(start) => cause[start..].into(),
+                None => "holds a placeholder or expression that has no value here".into(),
+            });
         }
         match rule.meaning {
             Meaning::Attribute(key, convert) => {
@@ -136,7 +141,7 @@ impl Walker<'_, '_> {
             Meaning::NoEffect(reason) => self.findings.no_effect(origin, reason),
             Meaning::Unsupported(reason) => self.findings.unsupported(origin, reason),
             Meaning::Include(_) => unreachable!("it covers no name"),
-            Meaning::Element(..) | Meaning::PickedBy(..) => {
+            Meaning::Element(..) | Meaning::PickedBy(..) | Meaning::Apart(_) => {
                 self.findings.problem(origin, "must be an element here; references to beans are not supported");
             }
         }

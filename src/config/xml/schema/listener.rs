@@ -10,7 +10,11 @@ pub const CONNECTOR: &[Rule] = &[
     no_effect("updateClusterClients updateClusterClientsOnRemove updateClusterFilter rebalanceClusterClients", NETWORK),
     no_effect("auditNetworkProducers", NETWORK),
     no_effect("disableAsyncDispatch enableStatusMonitor warnOnRemoteClose displayStackTrace", JVM),
-    unsupported("discoveryUri", "ringmq does not announce itself; give clients its address"),
+    no_effect("publishedAddressPolicy", NETWORK),
+    only("autoStart", "true"),
+    only("maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", "2147483647"),
+    unsupported("brokerInfo brokerService server taskRunnerFactory", WIRING),
+    unsupported("discoveryUri discoveryAgent", "ringmq does not announce itself; give clients its address"),
 ];
 
 /// Each with the options that only it has.

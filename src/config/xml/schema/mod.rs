@@ -19,36 +19,43 @@ pub const ROOT: &[Rule] = &[group("beans", BEANS), group("broker", BROKER)];
 
 const BEANS: &[Rule] = &[
     group("broker", BROKER),
-    BEAN,
+    picked_by(
+        "bean",
+        "class",
+        &[apart(CONFIGURERS, PLACEHOLDERS), apart(JASYPT, PLACEHOLDERS), IDLE_BEANS, OTHER_BEANS],
+    ),
     picked_by("import", "resource", IMPORTS),
-    no_effect("property-placeholder", PROPERTY_FILES),
+    apart("property-placeholder", PLACEHOLDERS),
     no_effect("description default-*", JVM),
+    no_effect(
+        "connectionFactory xaConnectionFactory pooledConnectionFactory",
+        "only code inside ActiveMQ's JVM uses it",
+    ),
     unsupported("camelContext", "run Camel routes in a process of their own, as a client"),
 ];
 
 const IMPORTS: &[Rule] = &[
-    no_effect(
-        "*jetty.xml *jetty-spring.xml",
-        "the console is built in and takes only its users from Jetty; it is on 127.0.0.1:8161 unless --console is given",
-    ),
+    apart("*jetty.xml *jetty-spring.xml", "The [console](console.md)'s address and users"),
     unsupported("*", "imported files are not read; move their settings into this one"),
 ];
 
-const PROPERTY_FILES: &str = "properties are not read; placeholders take their values from the environment";
+const PLACEHOLDERS: &str = "[Placeholders](configuration.md#placeholders)";
+const CONFIGURERS: &str = "*PropertyPlaceholderConfigurer *PropertySourcesPlaceholderConfigurer";
+const JASYPT: &str =
+    "*.StandardPBEStringEncryptor *.EnvironmentStringPBEConfig *.SimpleStringPBEConfig *.RandomIvGenerator";
+const IDLE_BEANS: Rule =
+    no_effect("org.apache.activemq.hooks.SpringContextHook *.insight.log.log4j.Log4jLogQuery", JVM);
+const OTHER_BEANS: Rule = unsupported("*", JAVA);
+const BEAN: Rule = picked_by("bean", "class", &[IDLE_BEANS, OTHER_BEANS]);
 
-const BEAN: Rule = picked_by(
-    "bean",
-    "class",
-    &[
-        no_effect("*.PropertyPlaceholderConfigurer *.PropertySourcesPlaceholderConfigurer", PROPERTY_FILES),
-        no_effect("org.apache.activemq.hooks.SpringContextHook *.insight.log.log4j.Log4jLogQuery", JVM),
-        unsupported("*", JAVA),
-    ],
-);
+/// The schema offers every setter of ActiveMQ's classes, also those by which it connects its own objects.
+const WIRING: &str = "it is part of ActiveMQ's inner wiring; remove it";
+const MASTER_SLAVE: &str = "it concerns pure master-slave pairs, which ActiveMQ 5.8 dropped";
 
 const BROKER: &[Rule] = &[
     set("brokerName", "broker_name", text),
     set("dataDirectory dataDirectoryFile", "xml.data_directory", text),
+    set("schedulerDirectory schedulerDirectoryFile", "xml.scheduler_directory", text),
     set("persistent", "persistent", plain),
     set("advisorySupport", "advisory_support", plain),
     set("allowTempAutoCreationOnSend", "allow_temp_auto_creation_on_send", plain),
@@ -83,7 +90,7 @@ const BROKER: &[Rule] = &[
         JVM,
     ),
     no_effect(
-        "tmpDataDirectory tempDataStore schedulerDirectory schedulerDirectoryFile storeOpenWireVersion
+        "tmpDataDirectory tempDataStore storeOpenWireVersion
          schedulePeriodForDiskUsageCheck diskUsageCheckRegrowThreshold adjustUsageLimits ioExceptionHandler
          splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion",
         STORE,
@@ -94,6 +101,24 @@ const BROKER: &[Rule] = &[
     ),
     no_effect("enableStatistics", "counters are always kept"),
     no_effect("maxPurgedDestinationsPerSweep", "a sweep never holds up other work"),
+    no_effect("brokerObjectName adminView", JMX),
+    no_effect("taskRunnerFactory persistenceTaskRunnerFactory vmConnectorURI brokerContext", JVM),
+    no_effect(
+        "passiveSlave shutdownOnMasterFailure shutdownOnSlaveFailure waitForSlave waitForSlaveTimeout",
+        MASTER_SLAVE,
+    ),
+    no_effect("cacheTempDestinations timeBeforePurgeTempDestinations brokerId", NETWORK),
+    no_effect(
+        "enableMessageExpirationOnActiveDurableSubs",
+        "messages expire whether or not their subscriber is connected",
+    ),
+    no_effect("maxInflatedDataSize", "OpenWire bodies are passed on without being inflated"),
+    only("maxUncommittedCount", "0"),
+    unsupported("transportConnectorURIs", "list them as <transportConnector> elements"),
+    unsupported("networkConnectorURIs", "ringmq joins no network of brokers yet"),
+    unsupported("consumerSystemUsage producerSystemUsage", "give one set of limits, as <systemUsage>"),
+    unsupported("jobSchedulerStore", "remove it to use ringmq's own store"),
+    unsupported("destinationFactory regionBroker startException", WIRING),
     unsupported("messageAuthorizationPolicy", JAVA),
     unsupported("persistenceFactory", "remove it to use ringmq's own store"),
     unsupported("jmsBridgeConnectors proxyConnectors", "run the bridge in a process of its own, as a client"),
@@ -101,7 +126,12 @@ const BROKER: &[Rule] = &[
 
 const ADAPTERS: &[Rule] = &[
     group("kahaDB", KAHADB),
-    means("memoryPersistenceAdapter", "persistent", "false", &[]),
+    means(
+        "memoryPersistenceAdapter",
+        "persistent",
+        "false",
+        &[unsupported("brokerService createTransactionStore usageManager useExternalMessageReferences", WIRING)],
+    ),
     unsupported(
         "jdbcPersistenceAdapter journalPersistenceAdapter journaledJDBC mKahaDB levelDB replicatedLevelDB",
         "ringmq has its own store; name its place with <kahaDB directory=\"...\"/>",
@@ -124,6 +154,12 @@ const KAHADB: &[Rule] = &[
         STORE,
     ),
     only("archiveDataLogs", "false"),
+    only("purgeRecoveredXATransactionStrategy", "NEVER"),
+    no_effect("stopOnError", "a failed write always stops the broker"),
+    unsupported(
+        "brokerService dataFileFactory scheduledThreadPoolExecutor transactionIdTransformer usageManager",
+        WIRING,
+    ),
 ];
 
 /// As in ActiveMQ, failing at once wins over a timeout, and a timeout over waiting.
@@ -138,16 +174,22 @@ const SYSTEM_USAGE: &[Rule] = &[
     group("memoryUsage", &[group("memoryUsage", MEMORY_USAGE)]),
     group("storeUsage", &[group("storeUsage", &[set("limit", "store", size_limit), USAGE_TUNING, USAGE_PERCENT])]),
     group("tempUsage", &[group("tempUsage", &[set("limit", "temp", size_limit), USAGE_TUNING, USAGE_PERCENT])]),
+    no_effect("checkLimitsLogLevel", "it only sets the level of a line in ActiveMQ's log"),
+    unsupported("adapter executor jobSchedulerStore parent sendFailIfNoSpaceExplicitySet tempStore", WIRING),
     no_effect("jobSchedulerUsage", "scheduled messages count against the store limit"),
 ];
 
 const MEMORY_USAGE: &[Rule] =
     &[set("limit", "memory", plain), set("percentOfJvmHeap", "memory", percent_of_heap), USAGE_TUNING];
-const USAGE_TUNING: Rule = no_effect("name percentUsageMinDelta pollingTime", "limits are neither named nor polled");
+const USAGE_TUNING: Rule = include(&[
+    no_effect("name percentUsageMinDelta pollingTime", "limits are neither named nor polled"),
+    unsupported("executor limiter parent percentUsage portion store usage usagePortion", WIRING),
+]);
 const USAGE_PERCENT: Rule = unsupported("percentLimit total", "give a size, as limit");
 
 /// The attribute of a `queue` or `topic` element.
 const NAME: &str = "physicalName name";
+const DESTINATION_WIRING: Rule = unsupported("DLQ compositeDestinations", "give only a name, or a comma list of names");
 
 /// What an entry of a policy map applies to.
 const DESTINATIONS: &[Rule] = &[

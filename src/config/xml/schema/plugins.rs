@@ -19,16 +19,20 @@ pub const PLUGINS: &[Rule] = &[
     include(security::PLUGINS),
     unsupported(
         "runtimeConfigurationPlugin destinationPathSeparatorPlugin traceBrokerPathPlugin
-         virtualSelectorCacheBrokerPlugin destinationsPlugin",
+         virtualSelectorCacheBrokerPlugin destinationsPlugin multicastTraceBrokerPlugin udpTraceBrokerPlugin
+         forcePersistencyModeBroker",
         "ringmq has no such plugin",
     ),
 ];
+
+const PLUGIN_WIRING: Rule = unsupported("adminConnectionContext next", WIRING);
 
 const TIMESTAMP: &[Rule] = &[
     set("ttlCeiling", "ttl_ceiling", positive_millis),
     set("zeroExpirationOverride", "zero_expiration_override", positive_millis),
     set("futureOnly", "future_only", plain),
     no_effect("processNetworkMessages", NETWORK),
+    PLUGIN_WIRING,
 ];
 
 const DISCARD: &[Rule] = &[
@@ -40,6 +44,7 @@ const DISCARD: &[Rule] = &[
 ];
 
 const REDELIVERY: &[Rule] = &[
+    PLUGIN_WIRING,
     set("sendToDlqIfMaxRetriesExceeded", "dead_letter_when_exhausted", plain),
     set("fallbackToDeadLetter", "dead_letter_without_policy", plain),
     group("redeliveryPolicyMap", &[group("redeliveryPolicyMap", REDELIVERY_MAP)]),

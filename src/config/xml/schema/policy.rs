@@ -46,6 +46,7 @@ const ENTRY: &[Rule] = &[
     group("pendingQueuePolicy pendingSubscriberPolicy pendingDurableSubscriberPolicy", PENDING),
     group("dispatchPolicy", DISPATCH),
     only("maxDestinations", "-1"),
+    only("allowTempDestinationStealing", "false"),
     no_effect(
         "maxPageSize maxBrowsePageSize maxExpirePageSize useCache cursorMemoryHighWaterMark lazyDispatch
          optimizedDispatch reduceMemoryFootprint minimumMessageSize",
@@ -62,7 +63,12 @@ const ENTRY: &[Rule] = &[
 ];
 
 const RECOVERY: &[Rule] = &[
-    means("noSubscriptionRecoveryPolicy retainedMessageSubscriptionRecoveryPolicy", "recovery", "retained", &[]),
+    means(
+        "noSubscriptionRecoveryPolicy retainedMessageSubscriptionRecoveryPolicy",
+        "recovery",
+        "retained",
+        &[unsupported("wrapped", "use the wrapped policy itself")],
+    ),
     means("lastImageSubscriptionRecoveryPolicy", "recovery", "last_image", &[]),
     means(
         "fixedCountSubscriptionRecoveryPolicy",
@@ -74,7 +80,7 @@ const RECOVERY: &[Rule] = &[
         "fixedSizedSubscriptionRecoveryPolicy",
         "recovery.size",
         "64 kb",
-        &[set("maximumSize", "recovery.size", plain), no_effect("useSharedBuffer", "each topic has its own")],
+        &[set("maximumSize", "recovery.size", plain), no_effect("useSharedBuffer buffer", "each topic has its own")],
     ),
     means("timedSubscriptionRecoveryPolicy", "recovery.age", "60s", &[set("recoverDuration", "recovery.age", millis)]),
     unsupported("queryBasedSubscriptionRecoveryPolicy", JAVA),
@@ -95,8 +101,8 @@ const ANY_STRATEGY: &[Rule] = &[
 ];
 
 const SHARED: &[Rule] = &[
-    group("queue", &[set(NAME, "strategy.shared", queue).required()]),
-    group("topic", &[set(NAME, "strategy.shared", topic).required()]),
+    group("queue", &[set(NAME, "strategy.shared", queue).required(), DESTINATION_WIRING]),
+    group("topic", &[set(NAME, "strategy.shared", topic).required(), DESTINATION_WIRING]),
 ];
 
 const INDIVIDUAL: &[Rule] = &[
@@ -149,6 +155,7 @@ const ABORT: &[Rule] = &[
     set("abortConnection", "abort_slow_consumers.abort_connection", plain),
     no_effect("ignoreNetworkConsumers", NETWORK),
     no_effect("name", JMX),
+    unsupported("brokerService", WIRING),
 ];
 
 const ABORT_WITHOUT_ACKS: &[Rule] = &[

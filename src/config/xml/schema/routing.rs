@@ -3,13 +3,13 @@
 use super::*;
 
 pub const STARTUP_DESTINATIONS: &[Rule] = &[
-    group("queue", &[set(NAME, "startup_destinations", queues).required()]),
-    group("topic", &[set(NAME, "startup_destinations", topics).required()]),
+    group("queue", &[set(NAME, "startup_destinations", queues).required(), DESTINATION_WIRING]),
+    group("topic", &[set(NAME, "startup_destinations", topics).required(), DESTINATION_WIRING]),
 ];
 
 pub const INTERCEPTORS: &[Rule] = &[
     group("virtualDestinationInterceptor", &[group("virtualDestinations", VIRTUAL_DESTINATIONS)]),
-    table("mirroredQueue", "mirrored_queues", &[PREFIX, POSTFIX, COPYING]),
+    table("mirroredQueue", "mirrored_queues", &[PREFIX, POSTFIX, COPYING, unsupported("brokerService", WIRING)]),
     BEAN,
 ];
 
@@ -43,8 +43,8 @@ const COMPOSITE: &[Rule] = &[
 ];
 
 const FORWARDS: &[Rule] = &[
-    item("queue", "forward_to", &[set(NAME, "destination", queue).required()]),
-    item("topic", "forward_to", &[set(NAME, "destination", topic).required()]),
+    item("queue", "forward_to", &[set(NAME, "destination", queue).required(), DESTINATION_WIRING]),
+    item("topic", "forward_to", &[set(NAME, "destination", topic).required(), DESTINATION_WIRING]),
     item(
         "filteredDestination",
         "forward_to",

@@ -50,8 +50,13 @@ const MAP: &[Rule] = &[
     ),
 ];
 
-const GRANT: &[Rule] =
-    &[set("read", "read", names), set("write", "write", names), set("admin", "admin", names), GROUP_CLASS];
+const GRANT: &[Rule] = &[
+    set("read", "read", names),
+    set("write", "write", names),
+    set("admin", "admin", names),
+    GROUP_CLASS,
+    unsupported("readACLs writeACLs adminACLs", "name the groups in read, write and admin"),
+];
 const GROUP_CLASS: Rule = only("groupClass", "org.apache.activemq.jaas.GroupPrincipal");
 
 pub const SSL_CONTEXT: &[Rule] = &[
@@ -63,7 +68,8 @@ pub const SSL_CONTEXT: &[Rule] = &[
     set("crlPath", "revocation_list", resource),
     no_effect("keyStoreType trustStoreType", "a store's own bytes say whether it is JKS, PKCS#12 or PEM"),
     no_effect("protocol", "TLS 1.2 and 1.3 are offered; a listener's transport.enabledProtocols narrows that"),
-    no_effect("provider keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm", JVM),
+    no_effect("provider keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm secureRandom", JVM),
+    unsupported("SSLContext keyManagers trustManagers", JAVA),
 ];
 
 /// In a listener's URI. As in Java, needing a certificate wins over wanting one.
