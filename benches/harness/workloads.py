@@ -36,6 +36,7 @@ from .figures import (
 from .protocols import stomp
 from .security import rights, tls
 from .speed import SHARD_COUNTS, jms, latency, scaling, throughput, wildcards
+from .swap import IMPORT, import_backlog
 from .trial import PATIENCE_SECONDS, Trial
 from .upkeep import compaction, soak
 
@@ -165,6 +166,9 @@ GROUPS: dict[str, dict[str, Workload]] = {
     "store": {
         "deep-backlog": Workload(
             deep_backlog, limits={BYTES_EACH: 32, RESTART: 2000}, fresh=Fresh(135, 25, is_warmed=False)
+        ),
+        "import": Workload(
+            import_backlog, limits={IMPORT: 15}, fresh=Fresh(0, 75, is_warmed=False), is_ringmq_only=True
         ),
         "compaction": Workload(
             compaction, limits={RECLAIM_LOADED: 30, RECLAIM_IDLE: 30, PROBE["p99"]: 5}, fresh=Fresh(130, 30)
