@@ -46,10 +46,6 @@ pub(super) fn positive(count: &Option<u32>) -> Checked {
     require(*count != Some(0), "must be at least 1")
 }
 
-pub(super) fn spoken(protocol: &super::Protocol) -> Checked {
-    require(protocol.is_spoken(), format!("not supported: ringmq does not speak {} yet", protocol.name()))
-}
-
 pub(super) fn percentage(percent: &u32) -> Checked {
     require(*percent <= 100, "must be from 0 to 100")
 }

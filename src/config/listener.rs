@@ -12,7 +12,7 @@ settings! {
     pub struct Listener {
         name: String = "openwire".into(),
         address: Address = Address { host: "127.0.0.1".into(), port: 61616 },
-        protocol: Protocol = Protocol::OpenWire => check::spoken,
+        protocol: Protocol = Protocol::OpenWire,
         /// Those that [`Protocol::Auto`] admits.
         auto_protocols: Vec<Protocol> = vec![Protocol::OpenWire, Protocol::Stomp, Protocol::Mqtt, Protocol::Amqp] => check::some,
         /// The web pages that may open a WebSocket, such as `https://example.com`, or `*`.
@@ -72,20 +72,6 @@ impl Protocol {
             Self::Amqp => "AMQP",
             Self::WebSocket => "WebSocket",
             Self::Auto => "auto",
-        }
-    }
-
-    pub fn is_spoken(self) -> bool {
-        match self {
-            Self::OpenWire => true,
-
-            Self::Stomp => true,
-
-            Self::Mqtt => false,
-
-            Self::Amqp => true,
-
-            Self::WebSocket | Self::Auto => true,
         }
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn start(protocol: Protocol, wire: &mut Wire, context: &Context) -> O
 
         Protocol::Stomp => Box::new(super::stomp::Stomp::new()),
 
-        Protocol::Mqtt => return None,
+        Protocol::Mqtt => Box::new(super::mqtt::Mqtt::default()),
 
         Protocol::Amqp => Box::<super::amqp::Amqp>::default(),
 

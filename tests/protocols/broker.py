@@ -7,7 +7,7 @@ from xml.sax.saxutils import quoteattr
 
 from tools import HERE, JAVA, jars, wait_for
 
-SCHEMES = ("tcp", "stomp", "amqp", "ws", "auto")
+SCHEMES = ("tcp", "stomp", "mqtt", "amqp", "ws", "auto")
 
 CONFIG = """<beans xmlns="http://www.springframework.org/schema/beans"
     xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"

@@ -15,4 +15,4 @@ mod session;
 mod subscriptions;
 pub mod wire;
 
-pub use session::Mqtt;
+pub(super) use session::Mqtt;

@@ -273,6 +273,10 @@ impl Dialect for Mqtt {
         }
     }
 
+    fn partial_bytes(&self) -> usize {
+        self.splitter.partial_bytes()
+    }
+
     fn needs_flush(&self) -> bool {
         !self.settled.is_empty()
     }

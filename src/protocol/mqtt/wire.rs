@@ -137,6 +137,10 @@ pub struct Splitter {
 }
 
 impl Splitter {
+    pub fn partial_bytes(&self) -> usize {
+        self.partial.len()
+    }
+
     /// Takes the next whole packet off the front of `input`. `None` means that `input` is used up.
     #[inline]
     pub fn next<'a>(&mut self, input: &mut &'a [u8], limit: usize) -> Result<Option<Cow<'a, [u8]>>> {
