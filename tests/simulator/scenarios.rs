@@ -196,6 +196,20 @@ fn a_groups_last_message_reaches_an_owner_that_was_full() {
 }
 
 #[test]
+fn consumers_that_wait_for_a_sync_do_not_keep_the_disk_reading() {
+    for_seeds(8, 1, |world| {
+        (0..40).for_each(|number| world.send(PLAIN, Order { is_red: number < 20, ..large("work.a") }));
+        world.settle();
+        // A message too large for any segment holds the log up while the disk is full.
+        world.machine.disks[0].set_capacity(0);
+        world.send(PLAIN, Order { body_bytes: 100 << 10, ..Order::to("work.b") });
+        world.settle();
+        world.open(FAILOVER, Wish { wants_red: Some(true), ..Wish::of("work.a") });
+        world.open(FAILOVER, Wish { wants_red: Some(false), ..Wish::of("work.a") });
+    });
+}
+
+#[test]
 fn a_connection_that_moves_to_its_queues_core_keeps_its_order() {
     for_seeds(2, 4, |world| {
         world.open(FAILOVER, Wish::of("own.1"));

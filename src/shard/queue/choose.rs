@@ -114,8 +114,12 @@ impl Queue {
                 turn.starve(consumer, self.list);
                 continue;
             }
-            let message = member.read_ahead.fetch_picked(turn.store, self.list, entry, member.owed.iter().copied());
-            let Some(message) = message.filter(|_| turn.store.may_deliver(self.list, entry)) else {
+            if !turn.store.may_deliver(self.list, entry) {
+                return Step::AwaitsDisk;
+            }
+            let Some(message) =
+                member.read_ahead.fetch_picked(turn.store, self.list, entry, member.owed.iter().copied())
+            else {
                 return Step::AwaitsDisk;
             };
             member.owed.pop_front();
@@ -140,6 +144,12 @@ impl Queue {
                 return Step::Expired(entry);
             }
             let reader = &mut self.readers[index];
+            // Reading the body again is no use yet, and two readers would wake each other with such reads.
+            if reader.awaits_sync {
+                reader.awaits_sync = !turn.store.may_deliver(self.list, entry);
+                reader.is_blocked = reader.awaits_sync;
+                continue;
+            }
             let rank = reader.cursor.place(entry).0;
             let is_wanted =
                 |other: &Entry| other.state() == EntryState::Waiting && reader.cursor.place(*other).0 == rank;
@@ -215,7 +225,7 @@ impl Queue {
         let consumer = owner.unwrap_or(next_in_line.consumer);
         let is_set_aside = owner.is_some_and(|owner| !turn.has_credit(owner) || !self.members[&owner].owed.is_empty());
         if !is_set_aside && !turn.store.may_deliver(self.list, entry) {
-            self.readers[index].is_blocked = true;
+            (self.readers[index].is_blocked, self.readers[index].awaits_sync) = (true, true);
             return None;
         }
 

@@ -70,6 +70,8 @@ struct Reader {
     /// The entry to look at next, in the step under way.
     head: Option<Entry>,
     is_blocked: bool,
+    /// Whether the store refused its last offer, until a sync.
+    awaits_sync: bool,
 }
 
 /// Highest priority first, then whoever has waited longest.
@@ -177,6 +179,7 @@ impl Queue {
             first_foreign: None,
             head: None,
             is_blocked: false,
+            awaits_sync: false,
         })
     }
 

@@ -15,6 +15,7 @@ use ringmq::store::{Recovery, StoreError, StoreOptions};
 
 use self::core::{Core, Letter};
 
+pub const START_WALL_MS: u64 = 1_800_000_000_000;
 /// A broker that takes this many steps with no new input and no time passing is spinning.
 const STEPS_MAX: usize = 200_000;
 
@@ -40,7 +41,7 @@ impl Machine {
             store_options,
             disks: (0..shard_count).map(|_| SimulatedDisk::new(rng.u64(..))).collect(),
             links: Vec::new(),
-            now: Now { wall_ms: 1_800_000_000_000, mono_ms: 0 },
+            now: Now { wall_ms: START_WALL_MS, mono_ms: 0 },
             lags: vec![0; 2 * shard_count],
             cores: Vec::new(),
             rng,
