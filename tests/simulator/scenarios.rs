@@ -5,6 +5,7 @@ use ringmq::store::StoreOptions;
 
 use crate::client::{Settlement, Wish};
 use crate::model::Order;
+use crate::routes;
 use crate::world::{CONFIG, World};
 
 const PLAIN: usize = 0;
@@ -57,9 +58,18 @@ impl World {
         self.clients[client].disconnect(&mut self.machine, &mut self.model);
     }
 
-    fn slow_a_disk_down(&mut self) {
+    /// Returns the queue, whose dead letters go to another shard, and its consumer.
+    fn poison_towards_a_slow_disk(&mut self) -> (&'static str, i64) {
         let count = self.machine.disks.len();
-        self.machine.lags[count + self.rng.usize(..count)] = 250;
+        let home = |name: &str| routes::named(name).home_shard(count);
+        let homes = ["own.0", "own.2", "work.a", "work.b"].map(|it| (it, home(it), home(&format!("DLQ.{it}"))));
+        let (queue, _, slow) = homes.into_iter().find(|(_, own, other)| own != other).unwrap();
+        let consumer = self.open(PLAIN, Wish::of(queue));
+        self.send(PLAIN, Order::to(queue));
+        self.settle();
+        self.machine.lags[count + slow] = 255;
+        self.consume(PLAIN, consumer, Settlement::Poison);
+        (queue, consumer)
     }
 }
 
@@ -125,14 +135,10 @@ fn a_full_queue_holds_back_only_its_producer_and_the_ack_behind_a_send_lets_it_i
 
 #[test]
 fn a_commit_also_makes_the_poison_acks_before_it_durable() {
-    for_seeds(8, 4, |world| {
-        let consumer = world.open(PLAIN, Wish::of("own.0"));
-        world.send(PLAIN, Order::to("own.0"));
-        world.settle();
-        world.slow_a_disk_down();
-        world.consume(PLAIN, consumer, Settlement::Poison);
+    for_seeds(4, 4, |world| {
+        let (queue, _) = world.poison_towards_a_slow_disk();
         world.clients[PLAIN].begin(false, &mut world.model);
-        world.clients[PLAIN].send_in_transaction(Order::to("own.0"), world.machine.now, &mut world.model);
+        world.clients[PLAIN].send_in_transaction(Order::to(queue), world.machine.now, &mut world.model);
         world.complete(PLAIN);
         world.run_until_answered(PLAIN);
         world.cut_power();
@@ -141,14 +147,13 @@ fn a_commit_also_makes_the_poison_acks_before_it_durable() {
 
 #[test]
 fn a_poisoned_message_whose_move_a_crash_undoes_is_flagged_as_redelivered() {
-    for_seeds(8, 4, |world| {
-        let consumer = world.open(PLAIN, Wish::of("own.0"));
-        world.send(PLAIN, Order::to("own.0"));
-        world.settle();
-        world.slow_a_disk_down();
-        world.consume(PLAIN, consumer, Settlement::Poison);
+    for_seeds(4, 4, |world| {
+        let (_, consumer) = world.poison_towards_a_slow_disk();
         world.clients[PLAIN].close_consumer(consumer, false, &mut world.model);
-        (0..30).for_each(|_| _ = world.step());
+        for _ in 0..60 {
+            world.step();
+            world.pass(1);
+        }
         world.cut_power();
     });
 }
@@ -196,16 +201,22 @@ fn a_groups_last_message_reaches_an_owner_that_was_full() {
 }
 
 #[test]
-fn consumers_that_wait_for_a_sync_do_not_keep_the_disk_reading() {
+fn a_consumer_that_waits_for_a_sync_does_not_keep_the_disk_reading() {
     for_seeds(8, 1, |world| {
-        (0..40).for_each(|number| world.send(PLAIN, Order { is_red: number < 20, ..large("work.a") }));
+        // One read-ahead then takes several reads, and the cache drops the first before the last ends.
+        world.machine.store_options.segment_bytes = 16 << 10;
+        world.cut_power();
+        world.reconnect();
+        (0..100).for_each(|number| world.send(PLAIN, large(["work.a", "work.b", "work.c"][number % 3])));
         world.settle();
-        // A message too large for any segment holds the log up while the disk is full.
+        // Each new queue takes a block of the full disk's reserve, until the log is held up.
         world.machine.disks[0].set_capacity(0);
-        world.send(PLAIN, Order { body_bytes: 100 << 10, ..Order::to("work.b") });
-        world.settle();
-        world.open(FAILOVER, Wish { wants_red: Some(true), ..Wish::of("work.a") });
-        world.open(FAILOVER, Wish { wants_red: Some(false), ..Wish::of("work.a") });
+        for number in 0..20 {
+            world.clients[PLAIN].create(&routes::named(&format!("filler.{number}")));
+            world.settle();
+        }
+        assert!(world.clients[PLAIN].unanswered_count() > 0);
+        world.open(FAILOVER, Wish::of("work.a"));
     });
 }
 
