@@ -87,7 +87,10 @@ pub(super) fn find(disk: &mut dyn Disk, directory: &Directory) -> Result<(Option
         for header in headers {
             if header.number > next_number {
                 return Err(match &tail {
-                    Some(tail) if header.offset == 0 => StoreError::damaged(tail.last.segment, tail.length()),
+                    // After a gap in the numbers, the missing batches went with a segment that was reclaimed.
+                    Some(tail) if header.offset == 0 && *number == tail.last.segment + 1 => {
+                        StoreError::damaged(tail.last.segment, tail.length())
+                    }
                     _ => StoreError::damaged(*number, *end),
                 });
             }

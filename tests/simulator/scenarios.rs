@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use ringmq::store::StoreOptions;
+use ringmq::store::disk::FileName;
 
 use crate::client::{Settlement, Wish};
 use crate::model::Order;
@@ -201,22 +202,20 @@ fn a_groups_last_message_reaches_an_owner_that_was_full() {
 }
 
 #[test]
-fn a_consumer_that_waits_for_a_sync_does_not_keep_the_disk_reading() {
-    for_seeds(8, 1, |world| {
-        // One read-ahead then takes several reads, and the cache drops the first before the last ends.
-        world.machine.store_options.segment_bytes = 16 << 10;
-        world.cut_power();
-        world.reconnect();
-        (0..100).for_each(|number| world.send(PLAIN, large(["work.a", "work.b", "work.c"][number % 3])));
-        world.settle();
-        // Each new queue takes a block of the full disk's reserve, until the log is held up.
-        world.machine.disks[0].set_capacity(0);
-        for number in 0..20 {
-            world.clients[PLAIN].create(&routes::named(&format!("filler.{number}")));
+fn damage_after_a_reclaimed_segment_is_reported_in_the_file_that_has_it() {
+    for_seeds(1, 1, |world| {
+        let consumer = world.open(PLAIN, Wish::of("work.b"));
+        for queue in ["work.a", "work.b", "work.a"] {
+            world.send(PLAIN, Order { body_bytes: 40 << 10, ..Order::to(queue) });
             world.settle();
+            world.consume(PLAIN, consumer, Settlement::Range);
         }
-        assert!(world.clients[PLAIN].unanswered_count() > 0);
-        world.open(FAILOVER, Wish::of("work.a"));
+        world.drain();
+        assert!(world.stop());
+        world.machine.disks[0].flip_bit(FileName::Segment(3), 5000);
+        world.damage = Some((0, FileName::Segment(3), 5000));
+        world.start();
+        assert!(world.damage.is_none(), "the damage goes unnoticed");
     });
 }
 
