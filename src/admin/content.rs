@@ -1,22 +1,16 @@
 //! Reads a message for people and scripts, and makes one from what they give. A Java object is never deserialised.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::read::ZlibDecoder;
 use serde_json::{Map, Value as Json, json};
 
 use super::failure::{Failure, Result};
 use super::link::now_ms;
-use crate::message::wire::Reader;
-use crate::message::{
-    BodyKind, Destination, DestinationKind, Draft, Field, JavaStr, MapBuilder, MapEntries, Message, Value,
-};
+use crate::message::{Destination, DestinationKind, Draft, JavaStr, MapBuilder, MapEntries, Message, Value};
 
-const INFLATED_BYTES_MAX: u64 = 16 << 20;
 /// The longest header or property name. Three times as many bytes still fit an OpenWire string.
 const HEADER_BYTES_MAX: usize = 16 << 10;
 
@@ -31,27 +25,12 @@ pub enum Body {
 
 impl Body {
     pub fn of(message: &Message) -> Result<Self> {
-        let mut bytes = Vec::new();
-        if message.has(Field::Compressed) && !message.body().is_empty() {
-            // A bytes message has its length in front.
-            let start = if message.body_kind() == BodyKind::Bytes { size_of::<i32>() } else { 0 };
-            let mut inflated =
-                ZlibDecoder::new(message.body().get(start..).unwrap_or_default()).take(INFLATED_BYTES_MAX);
-            if !inflated.read_to_end(&mut bytes).is_ok_and(|length| (length as u64) < INFLATED_BYTES_MAX) {
-                return Err(Failure::invalid("The compressed body is damaged, or unpacks to 16 MiB or more."));
-            }
-            // The Java client compresses the unused rest of its buffer too.
-            if let (BodyKind::Bytes, Ok(length)) = (message.body_kind(), Reader::new(message.body()).i32()) {
-                bytes.truncate(length as usize);
-            }
-        } else {
-            bytes = message.body().to_vec();
-        }
-        Ok(match (message.body_kind(), Reader::new(&bytes).long_run()) {
-            (BodyKind::Text, Ok(text)) => Self::Text(JavaStr(text).to_string()),
-            (BodyKind::Text | BodyKind::None, _) if bytes.is_empty() => Self::Text(String::new()),
-            (BodyKind::Map, _) => Self::Map(to_map(MapEntries::new(&bytes))),
-            _ => Self::Bytes(bytes),
+        use crate::message::Body as Stored;
+        Ok(match Stored::of(message).map_err(|error| Failure::invalid(format!("Cannot read it: {error}.")))? {
+            Stored::None => Self::Text(String::new()),
+            Stored::Text(text) => Self::Text(text.into_owned()),
+            Stored::Map(encoded) => Self::Map(to_map(MapEntries::new(&encoded))),
+            Stored::Bytes(bytes) | Stored::Stream(bytes) | Stored::Object(bytes) => Self::Bytes(bytes.into_owned()),
         })
     }
 }
