@@ -1,6 +1,6 @@
 //! Applies a client's acknowledgements to its unacked deliveries, and tells the shards.
 //!
-//! An ack that matches nothing is ignored. It is harmless, and common after a reconnect.
+//! An ack that matches nothing is common after a reconnect. It is ignored, except that it fails its transaction.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -41,12 +41,19 @@ impl Connection {
     #[inline]
     pub fn acknowledge(&mut self, ack: Acknowledgement, receipt: Option<Receipt>, context: &mut Context) {
         self.command(receipt, context, |this, context| {
-            if let Some(&handle) = this.consumer_ids.get(&ack.consumer) {
+            let handle = this.consumer_ids.get(&ack.consumer).copied();
+            let mut is_lost = handle.is_none_or(|handle| !this.consumers[handle].is_fire_and_forget);
+            if let Some(handle) = handle {
                 // From the back, so that the earlier positions stay valid.
-                for positions in this.covered(handle, &ack).into_iter().rev().filter(|positions| !positions.is_empty())
-                {
+                for positions in this.covered(handle, &ack).into_iter().rev().filter(|it| !it.is_empty()) {
+                    is_lost = false;
                     this.apply_ack(handle, positions, &ack, context)?;
                 }
+            }
+            // The message is back in its queue, so committing what came of it would have the work done twice.
+            if let (true, AckKind::Consumed, Some(transaction)) = (is_lost, &ack.kind, &ack.transaction) {
+                let refusal = RefusalKind::Illegal.because("It acknowledged a message that its consumer no longer has");
+                this.fail_transaction(transaction, &refusal);
             }
             this.confirm_synced(receipt, context);
             Ok(())
@@ -115,10 +122,10 @@ impl Connection {
                 entries.range_mut(positions).for_each(|entry| entry.replays = entry.replays.saturating_add(1))
             }
             (AckKind::TakenOrExpired, _)
-                if positions.len() == 1
-                    && (1..=context.now.wall_ms).contains(&entries[positions.start].expiration_ms) =>
+                if ack.count == Some(1)
+                    && (1..=context.now.wall_ms).contains(&entries[positions.end - 1].expiration_ms) =>
             {
-                self.settle(handle, positions, Outcome::Expired, context);
+                self.settle(handle, positions.end - 1..positions.end, Outcome::Expired, context);
             }
             (AckKind::Taken | AckKind::TakenOrExpired, _) => {
                 let newly_taken = consumer.unacked.positions(&(consumer.taken_through + 1..=*numbers.end()));

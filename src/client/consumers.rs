@@ -179,7 +179,8 @@ impl Connection {
             let Consumer { spec, credit, .. } = &mut self.consumers[handle];
             let options = ConsumerOptions { prefetch, ..spec.options.clone() };
             credit.prefetch = prefetch_under(context.config.policy_for(&spec.name), &spec.name, &options);
-            self.set_pull(handle, Pull::None, None);
+            // Under a policy of no window, a pull that a failover client has replayed still stands.
+            if credit.prefetch > 0 { self.set_pull(handle, Pull::None, None) } else { self.unbalance(handle) }
         }
     }
 

@@ -73,9 +73,10 @@ impl Lanes {
         self.lanes.is_empty()
     }
 
+    /// One send may wait whatever its size, since the ack that makes room for it may come on this very socket.
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.parked_bytes < PARKED_BYTES_MAX
+        self.parked_bytes < PARKED_BYTES_MAX || self.lanes.values().flat_map(|lane| &lane.waiting).nth(1).is_none()
     }
 
     pub fn is_held_back(&self) -> bool {

@@ -58,13 +58,22 @@ impl Connection {
         });
     }
 
+    /// Several sessions of a connection may work in one XA branch, so work can follow the first of their ends.
+    fn key_for_work(&mut self, id: &TransactionId) -> BranchKey {
+        let key = self.branch_key(id);
+        if matches!(id, TransactionId::Xa(_)) {
+            self.transactions.entry(key.clone()).or_default();
+        }
+        key
+    }
+
     pub(super) fn add_to_transaction(
         &mut self,
         id: &TransactionId,
         sends: Sends,
         context: &mut Context,
     ) -> Result<(), Refusal> {
-        let key = self.branch_key(id);
+        let key = self.key_for_work(id);
         let transaction = self.open_transaction(&key)?;
         transaction.held_bytes += bytes_of(&sends);
         transaction.sends.extend(sends);
@@ -80,12 +89,14 @@ impl Connection {
         handle: ConsumerHandle,
         numbers: RangeInclusive<u64>,
     ) -> Result<(), Refusal> {
-        self.open_transaction(&self.branch_key(id))?.acks.push((handle, numbers));
+        let key = self.key_for_work(id);
+        self.open_transaction(&key)?.acks.push((handle, numbers));
         Ok(())
     }
 
     pub(super) fn fail_transaction(&mut self, id: &TransactionId, refusal: &Refusal) {
-        if let Ok(transaction) = self.open_transaction(&self.branch_key(id)) {
+        let key = self.key_for_work(id);
+        if let Some(transaction) = self.transactions.get_mut(&key) {
             transaction.failure.get_or_insert_with(|| refusal.clone());
         }
     }

@@ -184,6 +184,10 @@ fn note_repeats<T>(entries: &[Entry<T>], path: &str, tree: &Node, findings: &mut
 }
 
 fn note_idle_settings(config: &Config, policy: &Policy, path: &str, tree: &Node, findings: &mut Findings) {
+    if policy.memory_limit_bytes.is_some() && !(policy.keep_in_memory && policy.producer_flow_control) {
+        let message = "no effect: this backlog goes to disk, and the broker's memory limit covers all destinations";
+        findings.note(tree.origin_of(&format!("{path}.memory_limit")), message);
+    }
     if policy.gc_inactive_destinations && config.cleanup.destination_purge_period.is_none() {
         let message =
             "has no effect without cleanup.destination_purge_period (in XML, schedulePeriodForDestinationPurge)";

@@ -35,7 +35,7 @@ settings! {
         abort_slow_consumers: Option<AbortSlowConsumers> = None,
         advisories: Advisories = Advisories::default(),
         producer_flow_control: bool = true,
-        /// The most memory for this destination's messages. The rest go to disk, unless `keep_in_memory` is set.
+        /// Holds producers back, but only with `keep_in_memory` and `producer_flow_control`.
         memory_limit_bytes: Option<u64> = None => check::limit,
         /// Makes the memory limit hold producers back, as ActiveMQ's VM cursors do.
         keep_in_memory: bool = false,

@@ -5,6 +5,7 @@ mod client;
 mod common;
 mod full_disk;
 mod kills;
+mod limits;
 mod logging;
 mod offline;
 mod sample;

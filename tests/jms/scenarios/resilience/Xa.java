@@ -62,6 +62,38 @@ class Xa extends Steps {
     }
 
     @Scenario
+    void xa_sessions_of_one_connection_join_a_branch() throws Exception {
+        send(queue("%.in"), "moved");
+        XAConnection connection = (XAConnection) open(new ActiveMQXAConnectionFactory(url("")));
+        XASession reader = connection.createXASession(), writer = connection.createXASession();
+        reader.getXAResource().start(xid(), TMNOFLAGS);
+        writer.getXAResource().start(xid(), XAResource.TMJOIN);
+        send(writer, queue("%.out"), text(take(reader.createConsumer(queue("%.in")))));
+        writer.getXAResource().end(xid(), TMSUCCESS);
+        send(reader, queue("%.out"), "after the first end");
+        reader.getXAResource().end(xid(), TMSUCCESS);
+        eq("vote", XA_OK, reader.getXAResource().prepare(xid()));
+        reader.getXAResource().commit(xid(), false);
+        connection.close();
+        expect(queue("%.out"), "moved", "after the first end");
+        expect(queue("%.in"));
+    }
+
+    @Scenario
+    void xa_branch_is_suspended_and_resumed() throws Exception {
+        XASession session = xa();
+        XAResource resource = session.getXAResource();
+        resource.start(xid(), TMNOFLAGS);
+        send(session, queue(), "before");
+        resource.end(xid(), XAResource.TMSUSPEND);
+        resource.start(xid(), XAResource.TMRESUME);
+        send(session, queue(), "after");
+        resource.end(xid(), TMSUCCESS);
+        resource.commit(xid(), true);
+        expect(queue(), "before", "after");
+    }
+
+    @Scenario
     void xa_commits_in_one_phase_and_forgets_the_branch() throws Exception {
         move().commit(xid(), true);
         expect(queue("%.out"), "moved");

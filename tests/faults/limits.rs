@@ -1,0 +1,56 @@
+//! Requests that cannot be met are refused, and harm nothing else.
+
+use std::io::Read;
+
+use ringmq::{
+    message::Destination,
+    protocol::openwire::peer::{AckKind, Step},
+};
+
+use crate::{
+    client::{Client, draft},
+    common::Home,
+};
+
+#[test]
+fn a_send_without_room_fails_after_its_timeout_and_works_once_there_is_room() {
+    let home = Home::with_config(
+        "[[listeners]]\naddress = '127.0.0.1:0'\n\
+         [default_policy]\nmemory_limit = '8 KiB'\nkeep_in_memory = true\nwhen_full = { fail_after = '100ms' }\n",
+    );
+    let (broker, queue) = (home.start(2), Destination::queue("q"));
+    let mut client = Client::connect(broker.address);
+    client.send(draft(&queue, "fills it", 10_000)).unwrap();
+    let refusal = client.send(draft(&queue, "refused", 10)).unwrap_err().to_string();
+    assert!(refusal.contains("There is no room for a send to queue://q"), "{refusal}");
+
+    assert_eq!(client.drain_labels("q"), ["fills it"]);
+    client.send(draft(&queue, "fits", 10)).unwrap();
+    assert_eq!(client.drain_labels("q"), ["fits"]);
+}
+
+#[test]
+fn a_socket_that_never_shakes_hands_is_closed() {
+    let home = Home::with_config("[[listeners]]\naddress = '127.0.0.1:0'\nhandshake_timeout = '100ms'\n");
+    let mut broker = home.start(1);
+    broker.connect().read_to_end(&mut Vec::new()).unwrap();
+    broker.process.wait_for_line("handshake did not come in time");
+}
+
+#[test]
+fn a_transaction_that_acknowledges_a_message_it_has_lost_does_not_commit() {
+    let home = Home::new();
+    let (broker, input) = (home.start(2), Destination::queue("in"));
+    let mut client = Client::connect(broker.address);
+    client.send(draft(&input, "order", 10)).unwrap();
+    let consumer = client.subscribe(&input, None, 1);
+    let delivery = client.receive();
+    client.close(consumer);
+
+    let transaction = client.begin();
+    client.ack(&delivery, AckKind::Individual, Some(&transaction));
+    client.post(draft(&Destination::queue("out"), "invoice", 10), Some(&transaction));
+    let refusal = client.step(Step::CommitOnePhase, &transaction).unwrap_err().to_string();
+    assert!(refusal.contains("rolled back"), "{refusal}");
+    assert_eq!((client.drain_labels("in"), client.drain_labels("out")), (vec!["order".into()], vec![]));
+}
