@@ -141,6 +141,7 @@ impl Destination {
     }
 
     /// Whether this name or pattern covers `other`. `*` stands for one element and `>` for all the rest, or none.
+    /// So `a.*` does not cover a queue named `a.>`, which holds more than its reader may have the right to.
     pub fn matches(&self, other: &Self) -> bool {
         if !self.is_pattern() || self.kind() != other.kind() {
             return self == other;
@@ -150,7 +151,7 @@ impl Destination {
             if element == ">" {
                 return true;
             }
-            if !others.next().is_some_and(|other| element == "*" || element == other) {
+            if !others.next().is_some_and(|other| (element == "*" && other != ">") || element == other) {
                 return false;
             }
         }
@@ -230,6 +231,7 @@ mod tests {
         let matches = |pattern, name| Destination::queue(pattern).matches(&Destination::queue(name));
         assert!(matches("a.>", "a") && matches("a.>", "a.b.c") && matches("*.b", "a.b") && matches(">", "a"));
         assert!(!matches("a.*", "a") && !matches("a.*", "a.b.c") && !matches("a*", "ab") && !matches("a.>", "ab"));
+        assert!(matches("a.>", "a.*") && !matches("a.*", "a.>"));
         assert!(!Destination::topic(">").matches(&Destination::queue("a")));
     }
 }

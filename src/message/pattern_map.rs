@@ -94,7 +94,8 @@ impl<T> PatternMap<T> {
                 continue;
             };
             let literal = children.get(element).filter(|_| element != "*" && element != ">");
-            open.extend(literal.into_iter().chain(children.get("*")).map(|&child| (child, elements.clone())));
+            let any = children.get("*").filter(|_| element != ">");
+            open.extend(literal.into_iter().chain(any).map(|&child| (child, elements.clone())));
         }
         found
     }
@@ -116,7 +117,7 @@ mod tests {
         patterns.iter().enumerate().for_each(|(index, pattern)| map.insert(pattern, index));
 
         for _ in 0..500 {
-            let name = name(&["a", "b", "c", "", "*"]);
+            let name = name(&["a", "b", "c", "", "*", ">"]);
             let mut found: Vec<_> = map.matching(&name).into_iter().copied().collect();
             found.sort();
             assert_eq!(found, (0..200).filter(|&index| patterns[index].matches(&name)).collect::<Vec<_>>(), "{name}");

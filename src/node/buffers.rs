@@ -17,8 +17,8 @@ const WARNING_PERIOD_MS: u64 = 60_000;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Holding {
     bytes: usize,
-    /// The share of them that only consumers can free.
-    parked_bytes: usize,
+    /// The share of them in sends that are whole, and wait for room or for the disk.
+    waiting_bytes: usize,
 }
 
 pub(super) struct Buffers {
@@ -44,13 +44,19 @@ impl Buffers {
     #[inline]
     fn replace(&mut self, old: &mut Holding, new: Holding) {
         self.sum.bytes = self.sum.bytes + new.bytes - old.bytes;
-        self.sum.parked_bytes = self.sum.parked_bytes + new.parked_bytes - old.parked_bytes;
+        self.sum.waiting_bytes = self.sum.waiting_bytes + new.waiting_bytes - old.waiting_bytes;
         *old = new;
     }
 
     #[inline]
     fn is_short(&self) -> bool {
         self.sum.bytes > self.limit_bytes
+    }
+
+    /// Finishing a frame frees nothing while the sends before it still wait.
+    #[inline]
+    fn can_favour(&self) -> bool {
+        self.sum.waiting_bytes <= self.limit_bytes / 4
     }
 }
 
@@ -60,22 +66,23 @@ impl Node {
     pub(super) fn weigh(&mut self, slot: usize) {
         let (buffers, peer) = (&mut self.buffers, &mut *self.peers[slot]);
         let (partial_bytes, usage) = (peer.session.partial_bytes(), peer.connection.memory_usage());
-        let input_bytes = partial_bytes + usage.parked_bytes + usage.unconfirmed_bytes;
+        let waiting_bytes = usage.parked_bytes + usage.unconfirmed_bytes;
+        let input_bytes = partial_bytes + waiting_bytes;
         let bytes = input_bytes + usage.delivery_bytes + peer.out.len();
-        let had_parked = buffers.sum.parked_bytes;
-        buffers.replace(&mut peer.holding, Holding { bytes, parked_bytes: usage.parked_bytes });
+        let could_favour = buffers.can_favour();
+        buffers.replace(&mut peer.holding, Holding { bytes, waiting_bytes });
 
         let is_in_large_frame = partial_bytes > INPUT_BYTES_FREE && usage.parked_bytes == 0;
         let has_yielded = buffers.favoured.take_if(|favoured| *favoured == slot && !is_in_large_frame).is_some();
-        if is_in_large_frame && buffers.is_short() && buffers.sum.parked_bytes <= buffers.limit_bytes {
+        if is_in_large_frame && buffers.is_short() && buffers.can_favour() {
             buffers.favoured.get_or_insert(slot);
         }
         peer.is_throttled = buffers.is_short() && input_bytes > INPUT_BYTES_FREE && buffers.favoured != Some(slot);
         if peer.is_throttled {
             buffers.throttled.insert(slot);
         }
-        let has_unparked = had_parked > buffers.limit_bytes && buffers.sum.parked_bytes <= buffers.limit_bytes;
-        self.review_buffers(has_yielded || has_unparked);
+        let has_drained = !could_favour && buffers.can_favour();
+        self.review_buffers(has_yielded || has_drained);
     }
 
     /// For a peer that leaves this core.

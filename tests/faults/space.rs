@@ -147,9 +147,9 @@ fn a_connection_keeps_storing_and_reading_while_descriptors_run_out() {
 }
 
 #[test]
-fn a_crowd_of_large_senders_takes_turns_within_the_memory_limit() {
+fn a_crowd_of_large_senders_takes_turns_and_is_never_in_memory_at_once() {
     const SENDER_COUNT: usize = 60;
-    const MESSAGE_BYTES: usize = 4 << 20;
+    const MESSAGE_BYTES: usize = 8 << 20;
     let home = with_little_memory();
     let broker = home.start(1);
     let (queue, idle_bytes, start) =
@@ -165,6 +165,7 @@ fn a_crowd_of_large_senders_takes_turns_within_the_memory_limit() {
         }
     });
     let growth_bytes = peak_bytes(&broker) - idle_bytes;
+    // The peak includes freed blocks that the allocator has yet to give back.
     assert!(growth_bytes < SENDER_COUNT * MESSAGE_BYTES / 2, "{growth_bytes} bytes");
     assert_eq!(Client::connect(broker.address).drain_labels("q").len(), SENDER_COUNT);
 }
