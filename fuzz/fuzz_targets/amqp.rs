@@ -2,75 +2,16 @@
 
 #![no_main]
 
-use std::sync::Arc;
+mod rig;
 
 use fe2o3_amqp_types::performatives::Performative;
 use libfuzzer_sys::fuzz_target;
-use ringmq::config::{AmqpTransformer, Config, Protocol};
+use rig::Rig;
+use ringmq::config::{AmqpTransformer, Listener, Protocol};
 use ringmq::message::wire::{Reader, Result};
-use ringmq::node::{Node, Now, SocketEffect, SocketId, store_options};
 use ringmq::protocol::amqp::codec::{AMQP_HEADER, Encoder, Frame, Layer, SASL_HEADER, code, say};
-use ringmq::store::Recovery;
-use ringmq::store::simulated_disk::SimulatedDisk;
 
-const NOW: Now = Now { wall_ms: 1_800_000_000_000, mono_ms: 0 };
 const ADDRESSES: [&str; 4] = ["a", "topic://a", ">", ""];
-
-struct Rig {
-    node: Node,
-    disk: SimulatedDisk,
-    socket: SocketId,
-    is_open: bool,
-    heard: Vec<u8>,
-}
-
-impl Rig {
-    fn new(transformer: AmqpTransformer) -> Self {
-        let mut config = Config::default();
-        config.store.segment_size_bytes = 64 << 10;
-        let listener = &mut config.listeners[0];
-        (listener.protocol, listener.amqp_transformer, listener.amqp_producer_credit) =
-            (Protocol::Amqp, transformer, 8);
-        let mut disk = SimulatedDisk::new(0);
-        let scan = Recovery::scan(&mut disk, store_options(&config, 1)).unwrap();
-        let reports = [scan.report()];
-        let store = scan.finish(&mut disk, &reports).unwrap();
-        let mut node = Node::new(Arc::new(config), 0, 1, store, NOW);
-        let socket = node.handle_accepted(0, ([127, 0, 0, 1], 1).into(), NOW);
-        Self { node, disk, socket, is_open: true, heard: Vec::new() }
-    }
-
-    fn send(&mut self, bytes: &[u8]) {
-        if self.is_open {
-            self.node.handle_bytes(self.socket, bytes, NOW);
-        }
-        for _ in 0..100_000 {
-            self.node.turn(NOW, &mut self.disk).unwrap();
-            while let Some((socket, effect)) = self.node.poll_socket() {
-                while let output @ [_, ..] = self.node.output(socket) {
-                    let count = output.len();
-                    self.heard.extend_from_slice(output);
-                    self.node.handle_written(socket, count);
-                }
-                if effect == SocketEffect::Close {
-                    self.hang_up();
-                }
-            }
-            match self.disk.complete_one() {
-                Some(completion) => self.node.handle_disk(completion),
-                None if self.node.wants_turn() => {}
-                None => return,
-            }
-        }
-        panic!("the broker does not come to rest");
-    }
-
-    fn hang_up(&mut self) {
-        if std::mem::take(&mut self.is_open) {
-            self.node.handle_closed(self.socket, NOW);
-        }
-    }
-}
 
 /// Appends what the script's next step sends.
 fn step(script: &mut Reader<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -158,8 +99,14 @@ fn check_frames(mut heard: &[u8]) {
 
 fuzz_target!(|data: &[u8]| {
     let Some((&setting, script)) = data.split_first() else { return };
-    let mut rig =
-        Rig::new([AmqpTransformer::Native, AmqpTransformer::Raw, AmqpTransformer::Jms][usize::from(setting % 3)]);
+    let amqp_transformer =
+        [AmqpTransformer::Native, AmqpTransformer::Raw, AmqpTransformer::Jms][usize::from(setting % 3)];
+    let mut rig = Rig::new(Listener {
+        protocol: Protocol::Amqp,
+        amqp_transformer,
+        amqp_producer_credit: 8,
+        ..Listener::default()
+    });
     let (mut script, mut out) = (Reader::new(script), Vec::new());
     match setting >> 5 {
         0 => {}
