@@ -13,7 +13,9 @@ const OPTIONS: StoreOptions =
     StoreOptions { segment_bytes: 16 << 10, cache_bytes: 4 << 10, store_bytes_max: u64::MAX, temp_bytes_max: u64::MAX };
 const HEADER_BYTES: usize = 96;
 
-fuzz_target!(|input: (Vec<u8>, Vec<(u8, u8, u16, u8)>)| {
+type Fault = (u8, u8, u16, u8);
+
+fuzz_target!(|input: (Vec<u8>, Vec<Fault>)| {
     let (history, faults) = input;
     let mut disk = SimulatedDisk::new(0);
     let expected = build(&mut disk, &history[..history.len().min(64)]);
@@ -91,7 +93,7 @@ fn build(disk: &mut SimulatedDisk, history: &[u8]) -> Vec<Vec<u64>> {
     content(&store)
 }
 
-fn damage(disk: &mut SimulatedDisk, (kind, file, position, value): (u8, u8, u16, u8)) -> Harm {
+fn damage(disk: &mut SimulatedDisk, (kind, file, position, value): Fault) -> Harm {
     let count = disk.files().count();
     let Some((file, content)) = disk.files().nth(usize::from(file) % count.max(1)) else { return Harm::None };
     let (mut content, position) = (content.to_vec(), usize::from(position) % content.len().max(1));
