@@ -103,6 +103,8 @@ impl Shard {
         if message.is_expired(self.now.wall_ms) {
             self.destinations[topic].counters.expired += 1;
             self.advise_message(About::Expired, topic, message);
+            // The wall clock may be set back before a resend comes.
+            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, put.persistent));
             return Receipt::Nothing;
         }
         let retains = self.record_history(topic, message);

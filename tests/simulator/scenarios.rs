@@ -109,6 +109,20 @@ fn a_subscriber_gets_a_resent_message_once() {
 }
 
 #[test]
+fn a_message_that_arrived_expired_is_not_revived_by_a_resend_after_the_clock_is_set_back() {
+    for_seeds(1, 1, |world| {
+        world.open(PLAIN, Wish::of("topic://news.a"));
+        world.send(FAILOVER, Order { time_to_live_ms: Some(100), ..Order::to("topic://news.a") });
+        world.cut_link(FAILOVER);
+        world.pass(200);
+        world.settle();
+        world.step_wall_clock(-2000);
+        world.reconnect();
+        assert_eq!(world.model.delivery_count, 0);
+    });
+}
+
+#[test]
 fn sends_that_waited_for_room_keep_their_order_across_a_reconnect() {
     for_seeds(2, 2, |world| {
         world.send(PLAIN, large("tight"));

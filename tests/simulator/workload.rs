@@ -83,6 +83,8 @@ struct Workload {
     targets: Vec<&'static str>,
     durables: Vec<Wish>,
     body_bytes_max: usize,
+    /// How many more copies of huge messages it may make.
+    huge_copy_count: usize,
 }
 
 /// Returns the world as it ends.
@@ -128,8 +130,11 @@ impl Workload {
         };
         let durables = (0..client_count).map(durable).collect();
         let body_bytes_max = rng.choice([16, 300, 3000]).unwrap();
+        // A connection is not read while 8 MiB of its sends wait for room, and a transaction that is larger than the
+        // store's limit waits for itself. Either holds a client up for good, as it should.
+        let huge_copy_count = if options.store_bytes_max == u64::MAX { 7 } else { 0 };
         let world = World::new(rng.fork(), config, options, shard_count, client_count);
-        Self { world, rng, actions, targets, durables, body_bytes_max }
+        Self { world, rng, actions, targets, durables, body_bytes_max, huge_copy_count }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -164,7 +169,15 @@ impl Workload {
             // Enough to move the connection to the destination's core.
             (Action::Burst, _) => (0..40).for_each(|_| self.send(index, order.clone())),
             // Enough to have a transaction staged.
-            (Action::SendHuge, _) => self.send(index, Order { body_bytes: 1100 << 10, ..order }),
+            (Action::SendHuge, _) => {
+                // A virtual topic has a copy of its own.
+                let is_virtual = order.address.name().starts_with("VirtualTopic");
+                let copy_count = routes::targets_of(&order.address, order.is_red).len() + usize::from(is_virtual);
+                if let Some(left) = self.huge_copy_count.checked_sub(copy_count) {
+                    self.huge_copy_count = left;
+                    self.send(index, Order { body_bytes: 1100 << 10, ..order });
+                }
+            }
             (Action::Request, _) => {
                 order.reply_to = client.reply_queue(model);
                 self.send(index, order);
@@ -288,6 +301,7 @@ impl Workload {
             (Fault::CutPowerSoon, _) => disk.cut_power_after(rng.u64(..8)),
             (Fault::FailSync, _) => disk.fail_sync_after(rng.u64(..4)),
             (Fault::FillDisk, _) => {
+                world.model.may_defer_moves = true;
                 let floor_bytes = 6 * world.machine.store_options.segment_bytes;
                 disk.set_capacity(if rng.bool() { disk.used_bytes().max(floor_bytes) } else { u64::MAX });
             }

@@ -228,6 +228,9 @@ impl Model {
     }
 
     pub fn note_synced(&mut self, acknowledged: &[CopyId]) {
-        acknowledged.iter().for_each(|&copy| self.copies[copy].is_verdict_synced = true);
+        for &id in acknowledged {
+            let copy = &mut self.copies[id];
+            copy.is_verdict_synced = !self.may_defer_moves || copy.verdict != Some(Verdict::Poisoned);
+        }
     }
 }

@@ -127,6 +127,8 @@ pub struct Model {
     pub elapsed_ms: u64,
     /// Whether the settings let the broker refuse a send for lack of room.
     pub may_refuse: bool,
+    /// Whether a disk may be full, when no reply waits for a dead letter.
+    pub may_defer_moves: bool,
     pub delivery_count: usize,
     messages: Vec<Sent>,
     units: Vec<Unit>,
