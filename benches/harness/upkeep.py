@@ -14,8 +14,8 @@ from .trial import PATIENCE_SECONDS, Trial, bench, warm_up
 STRAND_EVERY = 2000
 #: A body of 1 KiB, with its headers.
 MESSAGE_BYTES = 1300
-#: Four of ringmq's segments for each shard. Every broker is allowed the same.
-SLACK_BYTES_A_SHARD = 4 * 32 * MIB
+#: The segment that each of ringmq's shards writes, and its four spares. Every broker is allowed the same.
+SLACK_BYTES_A_SHARD = 5 * 32 * MIB
 BURST_SECONDS_MAX = 30
 #: Disk that is not back by then is taken never to come back.
 RECLAIM_SECONDS_MAX = 40

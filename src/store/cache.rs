@@ -11,7 +11,7 @@ use super::{ListId, LogMark, Seq};
 use crate::message::Message;
 
 /// About what a resident message costs beyond its bytes.
-const OVERHEAD_BYTES: u64 = 192;
+const OVERHEAD_BYTES: u64 = 384;
 
 pub(super) struct Resident {
     pub seq: Seq,

@@ -2,7 +2,7 @@
 //!
 //! | A sealed segment                   | is reclaimed                                          |
 //! |------------------------------------|-------------------------------------------------------|
-//! | has nothing live                   | at once                                               |
+//! | is at most a sixteenth live        | at once                                               |
 //! | is at most half live               | while the log exceeds twice its live data, plus slack |
 //! | is at most three quarters live     | while the disk is full or the store is over its limit |
 
@@ -84,7 +84,7 @@ fn choose(log: &Log, options: &StoreOptions) -> Option<Slot> {
     } else if used_bytes > 2 * kept_bytes + SLACK_SEGMENTS * segment_bytes {
         cheapest.file_bytes / 2
     } else {
-        0
+        cheapest.file_bytes / 16
     };
     (cost_bytes(cheapest) <= cost_bytes_max).then_some(slot)
 }

@@ -147,14 +147,16 @@ fn a_broker_starts_on_a_full_disk_and_commits_and_dead_letters_still_work() {
             client.ack(&delivery, AckKind::Poison, None);
         }
         client.close(consumer);
-        for (queue, count) in [(Destination::queue("ActiveMQ.DLQ"), count), (staged, 400)] {
-            let consumer = client.subscribe(&queue, None, 10);
-            for number in 0..count {
-                let delivery = client.receive();
-                assert_eq!(delivery.label(), number.to_string());
-                client.ack(&delivery, AckKind::Individual, None);
-            }
-            client.close(consumer);
+        // Both at once, because a move may wait for the space that the other queue's consumer frees.
+        client.subscribe(&Destination::queue("ActiveMQ.DLQ"), None, 10);
+        client.subscribe(&staged, None, 10);
+        let mut received = [0, 0];
+        while received != [count, 400] {
+            let delivery = client.receive();
+            let number = &mut received[usize::from(delivery.message.destination().to_destination() == staged)];
+            assert_eq!(delivery.label(), number.to_string());
+            *number += 1;
+            client.ack(&delivery, AckKind::Individual, None);
         }
         send_once_there_is_room(&mut client, &backlog, MESSAGE_BYTES);
     }
