@@ -52,7 +52,7 @@ public final class Swap {
 
         // The import refuses the jobs of older versions, and says how to upgrade them.
         boolean hasJobs = !args[1].matches("5\\.([0-9]|10)\\..*");
-        for (String stop : List.of("stopped", "killed")) {
+        for (String stop : args[5].split(",")) {
             Mix mix = new Mix(Long.parseLong(args[4]), hasJobs);
             int count = new Swap(args[0], args[2], Path.of(args[3], stop)).compare(mix, stop.equals("killed"));
             System.out.printf("pass ActiveMQ %s, %s: %d observations agree%s%n",
