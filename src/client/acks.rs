@@ -40,6 +40,10 @@ pub struct Acknowledgement {
 impl Connection {
     #[inline]
     pub fn acknowledge(&mut self, ack: Acknowledgement, receipt: Option<Receipt>, context: &mut Context) {
+        // An ack can cross the connection's close, which has already given its message back.
+        if self.identity.is_none() {
+            return self.confirm(receipt, context);
+        }
         self.command(receipt, context, |this, context| {
             let handle = this.consumer_ids.get(&ack.consumer).copied();
             let mut is_lost = handle.is_none_or(|handle| !this.consumers[handle].is_fire_and_forget);

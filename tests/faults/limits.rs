@@ -4,7 +4,7 @@ use std::io::Read;
 
 use ringmq::{
     message::Destination,
-    protocol::openwire::peer::{AckKind, Step},
+    protocol::openwire::peer::{AckKind, Request, Step},
 };
 
 use crate::{
@@ -27,6 +27,20 @@ fn a_send_without_room_fails_after_its_timeout_and_works_once_there_is_room() {
     assert_eq!(client.drain_labels("q"), ["fills it"]);
     client.send(draft(&queue, "fits", 10)).unwrap();
     assert_eq!(client.drain_labels("q"), ["fits"]);
+}
+
+#[test]
+fn an_ack_that_crosses_its_connections_close_is_no_error_and_settles_nothing() {
+    let home = Home::new();
+    let (broker, queue) = (home.start(1), Destination::queue("q"));
+    let mut client = Client::connect(broker.address);
+    client.send(draft(&queue, "kept", 10)).unwrap();
+    client.subscribe(&queue, None, 1);
+    let delivery = client.receive();
+    client.call(Request::CloseConnection { last_delivered: 0 }).unwrap();
+    client.ack(&delivery, AckKind::Individual, None);
+    client.call(Request::OpenSession(2)).unwrap();
+    assert_eq!(Client::connect(broker.address).drain_labels("q"), ["kept"]);
 }
 
 #[test]

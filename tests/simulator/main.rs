@@ -9,6 +9,7 @@ mod machine;
 mod model;
 mod routes;
 mod scenarios;
+mod scripts;
 mod workload;
 mod world;
 

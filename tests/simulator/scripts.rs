@@ -1,0 +1,201 @@
+//! Features that the model does not follow, each played from a script with power cuts and steps of the clock.
+
+use fastrand::Rng;
+use ringmq::config::{self, Overrides};
+use ringmq::message::{Destination, Draft, Value, schedule};
+use ringmq::protocol::openwire::frame::Splitter;
+use ringmq::protocol::openwire::peer::{Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Subscription};
+use ringmq::store::StoreOptions;
+
+use crate::machine::Machine;
+
+const OPTIONS: StoreOptions =
+    StoreOptions { segment_bytes: 64 << 10, cache_bytes: 1 << 10, store_bytes_max: u64::MAX, temp_bytes_max: u64::MAX };
+const MINUTE_MS: u64 = 60_000;
+
+/// A broker and its one client.
+struct Stage {
+    machine: Machine,
+    peer: Peer,
+    link: usize,
+    count: i64,
+    /// Texts that have come since the last look, and `closed` for a consumer that the broker has closed.
+    heard: Vec<String>,
+    acknowledges: bool,
+}
+
+fn for_seeds(settings: &str, script: impl Fn(&mut Stage)) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, settings).unwrap();
+    let mut config = config::load(Some(file.path()), &Overrides::default()).unwrap().config;
+    config.listeners[0].max_inactivity = None;
+    for seed in 0..12 {
+        println!("seed {seed}");
+        let machine = Machine::new(config.clone(), OPTIONS, 1 + seed as usize % 4, Rng::with_seed(seed));
+        let mut stage =
+            Stage { machine, peer: Peer::new(""), link: 0, count: 0, heard: Vec::new(), acknowledges: true };
+        stage.start();
+        script(&mut stage);
+    }
+}
+
+impl Stage {
+    fn start(&mut self) {
+        self.machine.start().unwrap();
+        self.count += 1;
+        (self.peer, self.link) = (Peer::new(&format!("ID:script-{}", self.count)), self.machine.connect());
+        self.call(Request::Connect(Login { client_id: Some("script"), ..Login::default() }));
+    }
+
+    /// Acks are synced first, so that nothing comes twice.
+    fn cut_power(&mut self) {
+        self.pass(20);
+        self.machine.halt(true);
+        self.start();
+    }
+
+    fn call(&mut self, request: Request<'_>) {
+        self.peer.ask(request);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        loop {
+            self.machine.links[self.link].to_broker.append(&mut self.peer.output);
+            self.machine.settle().unwrap();
+            let input = std::mem::take(&mut self.machine.links[self.link].to_client);
+            if input.is_empty() {
+                return;
+            }
+            let (mut rest, mut splitter) = (&input[..], Splitter::default());
+            while let Some(frame) = splitter.next(&mut rest, usize::MAX).unwrap() {
+                self.hear(Incoming::decode(&frame).unwrap());
+            }
+        }
+    }
+
+    fn hear(&mut self, incoming: Incoming<'_>) {
+        match incoming {
+            Incoming::Dispatch(dispatch) => {
+                let message = dispatch.message().unwrap().unwrap();
+                self.heard.push(message.text().unwrap().to_string());
+                let source = message.destination().first_part();
+                if self.acknowledges {
+                    self.peer.tell(Request::Ack(Ack::of(
+                        dispatch.consumer,
+                        &source,
+                        AckKind::Individual,
+                        message.id(),
+                    )));
+                }
+            }
+            Incoming::ConsumerControl { close: true, .. } => self.heard.push("closed".into()),
+            Incoming::Refused { exception, .. } | Incoming::Error(exception) => panic!("{exception}"),
+            _ => {}
+        }
+    }
+
+    fn pass(&mut self, time_ms: u64) {
+        for _ in 0..time_ms / 10 {
+            self.machine.pass(10);
+            self.settle();
+        }
+    }
+
+    fn endpoint(&mut self) -> Endpoint {
+        self.count += 1;
+        Endpoint { session: 1, value: self.count }
+    }
+
+    fn send(&mut self, draft: Draft<'_>) {
+        let producer = self.endpoint();
+        let message = draft.persistent(true).id(self.peer.message_id(producer, 1)).build();
+        self.call(Request::Send { message: &message, transaction: None });
+    }
+
+    fn subscribe<'a>(&mut self, source: &'a Destination, wish: impl FnOnce(Subscription<'a>) -> Subscription<'a>) {
+        let subscription = wish(Subscription::new(self.endpoint(), source));
+        self.call(Request::OpenConsumer(subscription));
+    }
+
+    #[track_caller]
+    fn expect(&mut self, texts: &[&str]) {
+        assert_eq!(std::mem::take(&mut self.heard), texts);
+    }
+}
+
+#[test]
+fn a_selector_aware_queue_remembers_what_its_consumer_wants_across_a_power_cut() {
+    for_seeds("[[virtual_topics]]\nsource = 'topic://v'\nselector_aware = true\n", |stage| {
+        let (topic, queue) = (Destination::topic("v"), Destination::queue("Consumer.A.v"));
+        stage.subscribe(&queue, |it| Subscription { selector: Some("red"), ..it });
+        stage.cut_power();
+        stage.send(Draft::text(&topic, "blue"));
+        stage.send(Draft::text(&topic, "red").property("red", Value::Bool(true)));
+        stage.cut_power();
+        stage.subscribe(&queue, |it| it);
+        stage.expect(&["red"]);
+    });
+}
+
+#[test]
+fn a_mirrored_send_and_a_retroactive_subscribers_first_messages_survive_a_power_cut() {
+    for_seeds("[mirrored_queues]\nprefix = 'tap.'\n[default_policy]\nrecovery = { count = 2 }\n", |stage| {
+        let (queue, mirror) = (Destination::queue("q"), Destination::topic("tap.q"));
+        let durable =
+            |prefetch| move |it| Subscription { durable_name: Some("s"), is_retroactive: true, prefetch, ..it };
+        ["a", "b", "c"].into_iter().for_each(|text| stage.send(Draft::text(&queue, text)));
+        stage.subscribe(&mirror, durable(0));
+        stage.send(Draft::text(&queue, "d"));
+        stage.cut_power();
+        stage.subscribe(&mirror, durable(10));
+        stage.expect(&["b", "c", "d"]);
+        stage.subscribe(&queue, |it| it);
+        stage.expect(&["a", "b", "c", "d"]);
+    });
+}
+
+#[test]
+fn a_cron_job_fires_once_a_minute_through_power_cuts_and_steps_of_the_clock() {
+    for_seeds("broker_name = 'cron'\n", |stage| {
+        let queue = Destination::queue("q");
+        let minute_ms = stage.machine.now.wall_ms.next_multiple_of(MINUTE_MS);
+        stage.machine.now.wall_ms = minute_ms + 1000;
+        stage.send(Draft::text(&queue, "tick").text_property(schedule::CRON, "* * * * *"));
+        for tick_ms in [1, 2].map(|minutes| minute_ms + minutes * MINUTE_MS) {
+            stage.cut_power();
+            stage.subscribe(&queue, |it| it);
+            // The job goes on the timer wheel, and then the clock is set back under it.
+            stage.machine.now.wall_ms = tick_ms - 2000;
+            stage.pass(1500);
+            stage.machine.now.wall_ms = tick_ms - 10_000;
+            stage.pass(3000);
+            stage.expect(&[]);
+            stage.machine.now.wall_ms = tick_ms;
+            stage.pass(3000);
+            stage.expect(&["tick"]);
+        }
+    });
+}
+
+#[test]
+fn a_slow_consumer_is_aborted_by_elapsed_time_whatever_the_wall_clock_does() {
+    let settings = "[default_policy.abort_slow_consumers]\ncheck_period = '100ms'\nmax_slow_duration = '1s'\n";
+    for_seeds(settings, |stage| {
+        let queue = Destination::queue("q");
+        ["a", "b"].into_iter().for_each(|text| stage.send(Draft::text(&queue, text)));
+        for step_ms in [3_600_000, -7_200_000] {
+            stage.acknowledges = false;
+            stage.subscribe(&queue, |it| Subscription { prefetch: 1, ..it });
+            stage.machine.now.wall_ms = stage.machine.now.wall_ms.strict_add_signed(step_ms);
+            stage.pass(900);
+            stage.expect(&["a"]);
+            stage.pass(500);
+            stage.expect(&["closed"]);
+            stage.cut_power();
+        }
+        stage.acknowledges = true;
+        stage.subscribe(&queue, |it| it);
+        stage.expect(&["a", "b"]);
+    });
+}
