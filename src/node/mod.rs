@@ -45,7 +45,7 @@ use crate::store::{Completion, Disk, ShardSet, Store, StoreError, StoreOptions};
 /// Work between a core's connections and its own shard may go back and forth this often before I/O is polled again.
 const ROUNDS_MAX: usize = 8;
 /// Bodies are cached so that a consumer a little behind need not read the disk. More than this helps nobody.
-const CACHE_BYTES_MAX: u64 = 24 << 20;
+const CACHE_BYTES_MAX: u64 = 20 << 20;
 
 /// Reused only after [`Node::handle_closed`] or [`Node::depart`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
