@@ -1,7 +1,7 @@
 //! Holds scheduled messages until they are due.
 //!
-//! Jobs wait in one stored list, at the cost of an index entry each. Every second the shard looks for those due
-//! within two, reads their bodies and puts them on the timer wheel. So the wheel stays small, and a step of the wall
+//! Jobs wait in one stored list, at the cost of an index entry each. The shard keeps looking for those that are
+//! nearly due, reads their bodies and puts them on the timer wheel. So the wheel stays small, and a step of the wall
 //! clock needs no repair: a job is checked against that clock again when its timer fires.
 
 use std::collections::{BTreeSet, VecDeque};
@@ -15,10 +15,11 @@ use crate::message::Message;
 use crate::message::schedule::{self, Firing};
 use crate::store::{DueSearch, Entry, EntryState, ListId, Origin, Put, Seq};
 
-const SEARCH_PERIOD_MS: u64 = 1000;
+/// Short enough that the bodies read ahead fit in the cache, at tens of thousands of jobs a second.
+const SEARCH_PERIOD_MS: u64 = 200;
 const HORIZON_MS: u64 = 2 * SEARCH_PERIOD_MS;
 /// How many bodies one search reads ahead, in bytes.
-const PRELOAD_BYTES_MAX: u64 = 32 << 20;
+const PRELOAD_BYTES_MAX: u64 = 8 << 20;
 /// Firing a job costs about as much as this many deliveries.
 const FIRING_COST: usize = 4;
 /// Looking at an index entry costs this many times less than a delivery.

@@ -167,7 +167,7 @@ fn a_cron_job_fires_once_a_minute_through_power_cuts_and_steps_of_the_clock() {
             stage.subscribe(&queue, |it| it);
             // The job goes on the timer wheel, and then the clock is set back under it.
             stage.machine.now.wall_ms = tick_ms - 2000;
-            stage.pass(1500);
+            stage.pass(1900);
             stage.machine.now.wall_ms = tick_ms - 10_000;
             stage.pass(3000);
             stage.expect(&[]);
