@@ -28,6 +28,7 @@ import org.apache.activemq.command.XATransactionId;
 
 /** A seeded mix of all that a store can hold, partly consumed, and a record of all that a client then gets. */
 final class Mix {
+    static final String DELETED_QUEUE_IS_BACK = "the deleted queue is back";
     private record Durable(String name, String topic, String selector) {}
 
     private static final List<String> QUEUES =
@@ -147,7 +148,7 @@ final class Mix {
         var known = connection.getDestinationSource();
         while (!known.getQueues().contains(queue("empty"))) Thread.sleep(10);
         drain(seen);
-        seen.add("deleted queue exists: " + known.getQueues().contains(queue("deleted")));
+        if (known.getQueues().contains(queue("deleted"))) seen.add(DELETED_QUEUE_IS_BACK);
 
         var xa = new ActiveMQXAConnectionFactory(url).createXAConnection();
         XAResource resource = xa.createXASession().getXAResource();

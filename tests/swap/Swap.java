@@ -84,6 +84,8 @@ public final class Swap {
 
         List<String> actual = whileRunning(shell(serve), () -> mix.observe(url));
         List<String> expected = whileRunning(activeMq(folder.resolve("copy")), () -> mix.observe(url));
+        // A restarted ActiveMQ sometimes lists a queue that was deleted. ringmq never may.
+        expected.remove(Mix.DELETED_QUEUE_IS_BACK);
         Files.write(folder.resolve("ringmq.txt"), actual);
         Files.write(folder.resolve("activemq.txt"), expected);
         expect("", 0, shell("diff activemq.txt ringmq.txt"));
