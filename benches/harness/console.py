@@ -31,7 +31,10 @@ class Console:
     def __init__(self, broker: Broker) -> None:
         broker.has_console = True
         broker.start()
-        self.root = re.findall(r"url=(\S+)/admin/", broker.log())[-1]
+        # The broker's port accepts a moment before the log names the console's.
+        while broker.pid and not (roots := re.findall(r"url=(\S+)/admin/", broker.log())):
+            time.sleep(0.01)
+        self.root = roots[-1]
         self.login = base64.b64encode(b"admin:" + (broker.folder / "data/admin-password").read_bytes().strip()).decode()
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
