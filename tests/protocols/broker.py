@@ -68,3 +68,16 @@ class Broker:
     def crash_and_restart(self):
         self.kill()
         self.start()
+
+
+def guards(kind):
+    """Plugins that admit only ann, with the password "secret", to the queues or topics under `open.`."""
+    return f"""<plugins>
+  <simpleAuthenticationPlugin><users>
+    <authenticationUser username="ann" password="secret" groups="staff"/>
+  </users></simpleAuthenticationPlugin>
+  <authorizationPlugin><map><authorizationMap><authorizationEntries>
+    <authorizationEntry {kind}="open.>" read="staff" write="staff" admin="staff"/>
+    <authorizationEntry topic="ActiveMQ.Advisory.>" read="staff" write="staff" admin="staff"/>
+  </authorizationEntries></authorizationMap></map></authorizationPlugin>
+</plugins>"""

@@ -9,18 +9,10 @@ import pytest
 from proton import Delivery, Described, Link, Message, Terminus, int32, symbol, ubyte, ulong
 
 from amqp_client import Client
+from broker import guards
 from tools import HERE, JAVA, PATIENCE_S, jars
 
 SELECTOR, NO_LOCAL = ulong(0x468C00000004), symbol("apache.org:no-local-filter:list")
-LOGINS = """<plugins>
-  <simpleAuthenticationPlugin><users>
-    <authenticationUser username="ann" password="sesame" groups="staff"/>
-  </users></simpleAuthenticationPlugin>
-  <authorizationPlugin><map><authorizationMap><authorizationEntries>
-    <authorizationEntry queue="open.>" read="staff" write="staff" admin="staff"/>
-    <authorizationEntry topic="ActiveMQ.Advisory.>" read="staff" write="staff" admin="staff"/>
-  </authorizationEntries></authorizationMap></map></authorizationPlugin>
-</plugins>"""
 
 
 @pytest.fixture
@@ -54,10 +46,10 @@ def test_a_container_id_in_use_is_refused(connect, name):
 
 
 def test_sasl_checks_the_password_and_links_need_rights(start_broker, connect):
-    guarded = start_broker(inside=LOGINS)
+    guarded = start_broker(inside=guards("queue"))
     for login in ({"user": "ann", "password": "wrong"}, {}):
         assert connect(guarded, **login).transport.condition.name == "amqp:unauthorized-access"
-    ann = connect(guarded, user="ann", password="sesame")
+    ann = connect(guarded, user="ann", password="secret")
     ann.send_to("open.door", "in")
     assert ann.bodies_in("open.door") == ["in"]
     assert ann.error_of(ann.sender("shut")) == "amqp:unauthorized-access"

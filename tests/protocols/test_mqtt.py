@@ -11,6 +11,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from broker import guards
 from tools import PATIENCE_S
 
 V3_1, V3_1_1, V5 = paho.MQTTv31, paho.MQTTv311, paho.MQTTv5
@@ -362,20 +363,9 @@ def test_a_client_need_not_wait_for_its_connack(connect, raw, name):
     assert reader.payloads(1) == [b"hasty"]
 
 
-GUARDS = """<plugins>
-  <simpleAuthenticationPlugin><users>
-    <authenticationUser username="ann" password="secret" groups="staff"/>
-  </users></simpleAuthenticationPlugin>
-  <authorizationPlugin><map><authorizationMap><authorizationEntries>
-    <authorizationEntry topic="open.>" read="staff" write="staff" admin="staff"/>
-    <authorizationEntry topic="ActiveMQ.Advisory.>" read="staff" write="staff" admin="staff"/>
-  </authorizationEntries></authorizationMap></map></authorizationPlugin>
-</plugins>"""
-
-
 @pytest.mark.ringmq_only("ActiveMQ acknowledges a publish that it refused")
 def test_what_the_broker_refuses_is_never_acknowledged(connect, start_broker):
-    broker = start_broker(inside=GUARDS)
+    broker = start_broker(inside=guards("topic"))
     assert connect(login=("ann", "wrong"), to=broker).code == "Not authorized"
     old, new = (connect("", version, login=("ann", "secret"), to=broker) for version in (V3_1_1, V5))
     assert (old.subscribe("open/a", 1), old.subscribe("closed", 1), new.subscribe("closed", 1)) == (1, 0x80, 0x87)
