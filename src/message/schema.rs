@@ -10,6 +10,8 @@ pub const VERSION_NEWEST: u8 = 12;
 pub const VERSION_NEWEST_LAYOUT: u8 = 10;
 /// An advisory about an advisory about a message is three deep, and a message's id adds two.
 const DEPTH_MAX: u8 = 8;
+/// A message's subject counts from 0 when it arrives, and leaves inside that message and a dispatch.
+const DISPATCH_DEPTH: u8 = 2;
 
 /// Type numbers.
 pub mod code {
@@ -314,7 +316,7 @@ struct Conversion<'a> {
 
 impl Conversion<'_> {
     fn structure(&mut self, class: Class, depth: u8) -> Result<()> {
-        let (code, slots) = enter(&mut self.reader, class, depth)?;
+        let (code, slots) = enter(&mut self.reader, class, depth.saturating_sub(DISPATCH_DEPTH))?;
         // Blob messages came with version 3. An older client gets the headers and properties.
         self.out.u8(if code == code::BLOB_MESSAGE && self.to < 3 { code::MESSAGE } else { code });
         for slot in slots {
@@ -374,6 +376,17 @@ mod tests {
     fn version_nine_lacks_the_text_view_and_the_group_flag() {
         let message = Draft::text(&Destination::queue("a"), "b").build();
         assert_eq!(converted(message.bytes(), VERSION_NEWEST, 9).len(), message.bytes().len() - 2);
+    }
+
+    #[test]
+    fn any_message_that_is_accepted_can_be_dispatched_to_an_old_client() {
+        let queue = Destination::queue("a");
+        let nest = |inner: &Message| Message::decode(Draft::new(&queue).subject(inner.bytes()).encode().into()).ok();
+        for message in std::iter::successors(Some(Draft::new(&queue).build()), nest) {
+            let mut dispatch = vec![code::MESSAGE_DISPATCH];
+            Writer(&mut dispatch).i32(0).bool(false).null().null().bool(true).raw(message.bytes()).i32(0);
+            assert_eq!(converted(&converted(&dispatch, VERSION_NEWEST, 9), 9, VERSION_NEWEST), dispatch);
+        }
     }
 
     #[test]
