@@ -5,6 +5,29 @@ use crate::message::schema::{self, Class, Kind, code};
 use crate::message::wire::{Reader, Result, WireError, Writer};
 use crate::message::{DestinationRef, JavaStr, MessageId, ProducerId};
 
+/// What a `TransactionInfo` asks for.
+pub(super) mod step {
+    pub const BEGIN: u8 = 0;
+    pub const PREPARE: u8 = 1;
+    pub const COMMIT_ONE_PHASE: u8 = 2;
+    pub const COMMIT_TWO_PHASE: u8 = 3;
+    pub const ROLLBACK: u8 = 4;
+    pub const RECOVER: u8 = 5;
+    pub const FORGET: u8 = 6;
+    pub const END: u8 = 7;
+}
+
+/// What a `MessageAck` says.
+pub(super) mod ack_type {
+    pub const DELIVERED: u8 = 0;
+    pub const POISON: u8 = 1;
+    pub const STANDARD: u8 = 2;
+    pub const REDELIVERED: u8 = 3;
+    pub const INDIVIDUAL: u8 = 4;
+    pub const UNMATCHED: u8 = 5;
+    pub const EXPIRED: u8 = 6;
+}
+
 /// The two fields that every command starts with.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {

@@ -220,3 +220,31 @@ fn write_for(version: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Writer<'_>)
         schema::convert(&newest, VERSION_NEWEST, version, writer.0).expect("the broker's own frames are well formed")
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::client::ConnectionKey;
+    use crate::config::Config;
+    use crate::message::Destination;
+    use crate::protocol::openwire::peer::{Endpoint, Peer, Request, Subscription};
+
+    #[test]
+    fn a_client_that_has_not_logged_in_gets_no_window_kept_and_no_selector_compiled() {
+        let context = &mut Context::new(Arc::new(Config::default()), 1, 1 << 20, Now::default());
+        let wire = &mut Wire::new(0, ([127, 0, 0, 1], 1).into(), context);
+        let connection = &mut Connection::new(ConnectionKey::new(0, 1), context.now);
+        let (mut openwire, mut peer) = (OpenWire::new(wire, context), Peer::new("ID:peer"));
+        let (queue, endpoint) = (Destination::queue("a"), Endpoint { session: 1, value: 1 });
+        peer.ask(Request::OpenConsumer(Subscription { selector: Some("("), ..Subscription::new(endpoint, &queue) }));
+        peer.ask(Request::OpenProducer { producer: endpoint, destination: None, window_bytes: 1 });
+
+        openwire.read_frames(&mut &peer.output[..], wire, connection, context);
+
+        let Some(Output::Reply(_, Answer::Refused(refusal))) = connection.poll_output() else { panic!("no refusal") };
+        assert_eq!(refusal.kind, RefusalKind::Illegal);
+        assert!(openwire.windowed.is_empty());
+    }
+}

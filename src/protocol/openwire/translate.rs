@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::command::{self, Command, ConnectionInfo, ConsumerId, ConsumerInfo, Header, MessageAck, Removed};
+use super::command::{
+    self, Command, ConnectionInfo, ConsumerId, ConsumerInfo, Header, MessageAck, Removed, ack_type, step,
+};
 use super::encode;
 use super::oversized::Skip;
 use super::session::{OpenWire, VOTE};
@@ -22,27 +24,6 @@ const FIRST_VERSION_WITH_LAST_DELIVERED: u8 = 5;
 const LAST_DELIVERED_UNKNOWN: i64 = -2;
 /// A poison cause is cut to this length, so that a dead letter stays within the frame limit's headroom.
 const CAUSE_BYTES_MAX: usize = 16 << 10;
-
-mod step {
-    pub const BEGIN: u8 = 0;
-    pub const PREPARE: u8 = 1;
-    pub const COMMIT_ONE_PHASE: u8 = 2;
-    pub const COMMIT_TWO_PHASE: u8 = 3;
-    pub const ROLLBACK: u8 = 4;
-    pub const RECOVER: u8 = 5;
-    pub const FORGET: u8 = 6;
-    pub const END: u8 = 7;
-}
-
-mod ack_type {
-    pub const DELIVERED: u8 = 0;
-    pub const POISON: u8 = 1;
-    pub const STANDARD: u8 = 2;
-    pub const REDELIVERED: u8 = 3;
-    pub const INDIVIDUAL: u8 = 4;
-    pub const UNMATCHED: u8 = 5;
-    pub const EXPIRED: u8 = 6;
-}
 
 #[inline]
 fn receipt_for(header: Header) -> Option<Receipt> {
@@ -87,7 +68,7 @@ impl OpenWire {
             Command::Connection(info) => self.log_in(&info, receipt, wire, connection, context),
             Command::Consumer(info) => add_consumer(&info, receipt, connection, context),
             Command::Producer { id, destination, window_bytes } => {
-                self.windowed.extend((window_bytes > 0).then_some(producer(id)));
+                self.windowed.extend((window_bytes > 0 && connection.is_logged_in()).then_some(producer(id)));
                 connection.add_producer(producer(id), destination.map(|it| it.to_destination()), receipt, context);
             }
             Command::Transaction { id, step } => take_step(id.map(transaction), step, receipt, connection, context),
@@ -248,7 +229,9 @@ impl OpenWire {
 }
 
 fn add_consumer(info: &ConsumerInfo<'_>, receipt: Option<Receipt>, connection: &mut Connection, context: &mut Context) {
-    let selector = info.selector.map(JavaStr::to_str).filter(|text| !text.trim().is_empty());
+    // Compiling one can take long, and a client that has not logged in is refused anyway.
+    let selector =
+        info.selector.map(JavaStr::to_str).filter(|text| connection.is_logged_in() && !text.trim().is_empty());
     let selector = match selector.map(|text| Selector::parse(&text)).transpose() {
         Ok(selector) => selector,
         Err(error) => return connection.refuse(receipt, RefusalKind::Selector.because(error), context),

@@ -3,10 +3,9 @@
 use crate::message::schema::code;
 use crate::message::wire::Writer;
 use crate::message::{Destination, Field, JavaStr, Message, MessageId, ProducerId};
-use crate::protocol::openwire::command::{ConsumerId, Header};
+use crate::protocol::openwire::command::{ConsumerId, Header, ack_type, step};
 
 const PREFETCH_DEFAULT: i32 = 1000;
-const STEP_RECOVER: u8 = 5;
 
 /// A producer or a consumer within its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,16 +74,15 @@ impl<'a> Subscription<'a> {
     }
 }
 
-/// The discriminants are OpenWire's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum AckKind {
-    Delivered = 0,
-    Poison = 1,
-    Standard = 2,
-    Redelivered = 3,
-    Individual = 4,
-    Unmatched = 5,
-    Expired = 6,
+    Delivered = ack_type::DELIVERED,
+    Poison = ack_type::POISON,
+    Standard = ack_type::STANDARD,
+    Redelivered = ack_type::REDELIVERED,
+    Individual = ack_type::INDIVIDUAL,
+    Expired = ack_type::EXPIRED,
 }
 
 /// Its ids must be those of the dispatched messages, which the broker has stamped.
@@ -122,16 +120,16 @@ pub enum Transaction {
     Xa(Xid),
 }
 
-/// The discriminants are OpenWire's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Step {
-    Begin = 0,
-    Prepare = 1,
-    CommitOnePhase = 2,
-    CommitTwoPhase = 3,
-    Rollback = 4,
-    Forget = 6,
-    End = 7,
+    Begin = step::BEGIN,
+    Prepare = step::PREPARE,
+    CommitOnePhase = step::COMMIT_ONE_PHASE,
+    CommitTwoPhase = step::COMMIT_TWO_PHASE,
+    Rollback = step::ROLLBACK,
+    Forget = step::FORGET,
+    End = step::END,
 }
 
 /// `last_delivered` is the dispatch number of the last message that the application saw: -1 if none, -2 if unknown.
@@ -255,7 +253,7 @@ impl Request<'_> {
                 fields.connection();
                 fields.transaction(Some(transaction)).u8(step as u8)
             }
-            Self::Recover => fields.connection().null().u8(STEP_RECOVER),
+            Self::Recover => fields.connection().null().u8(step::RECOVER),
             Self::AddDestination(destination) => fields.connection().destination(destination).u8(0).i64(0).null(),
             Self::RemoveDestination { destination, timeout_ms } => {
                 fields.connection().destination(destination).u8(1).i64(timeout_ms).null()
