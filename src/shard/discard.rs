@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::destination::DestinationKey;
 use super::read_ahead::ReadAhead;
 use super::{Chore, Shard, Timer};
-use crate::store::{DueSearch, EntryState, ListId, Seq};
+use crate::store::{DueSearch, ListId, Seq};
 
 /// A sweep pauses while this many wait, so a million expiring at once cost little memory.
 const DOOMED_MAX: usize = 1024;
@@ -76,6 +76,7 @@ impl Shard {
         *budget -= share;
         self.sweep(list, &mut share);
         self.bury_doomed(list, &mut share);
+        self.queues[list].trim_owed(&self.store);
         let discards = &self.queues[list].discards;
         if share == 0 || (discards.doomed.is_empty() && discards.sweep_from.is_some()) {
             self.make_runnable(list);
@@ -145,7 +146,7 @@ impl Shard {
             {
                 DueSearch::Found(entry) => {
                     *budget = budget.saturating_sub(1);
-                    if entry.state() == EntryState::Waiting {
+                    if entry.is_undelivered() {
                         self.discard(list, entry.seq(), Reason::Expired);
                     }
                     Some(entry.seq() + 1)

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::Shard;
 use super::discard::Reason;
 use crate::config::Eviction;
-use crate::store::{DueSearch, Entry, EntryState, ListId, Seq};
+use crate::store::{DueSearch, Entry, ListId, Seq};
 
 impl Shard {
     #[inline]
@@ -14,7 +14,7 @@ impl Shard {
         let Some((limit, consumer)) = subscription.pending_limit.zip(subscription.consumer) else { return };
         // A message that the consumer has credit for waits only for its socket, and does not count.
         let allowed = limit as usize + self.consumers[consumer].credit as usize;
-        let mut surplus = (self.store.len(list) - self.queues[list].discards.leaving()).saturating_sub(allowed);
+        let mut surplus = self.store.len(list).saturating_sub(self.queues[list].discards.leaving() + allowed);
         if surplus == 0 {
             return;
         }
@@ -25,7 +25,7 @@ impl Shard {
             && let DueSearch::Found(entry) = self.store.next_due(list, from, self.now.wall_ms - 1, &mut { usize::MAX })
         {
             from = entry.seq() + 1;
-            if entry.state() == EntryState::Waiting {
+            if entry.is_undelivered() {
                 self.discard(list, entry.seq(), Reason::Expired);
                 surplus -= 1;
             }
@@ -48,7 +48,7 @@ impl Shard {
     }
 
     fn choose_victims(&self, list: ListId, count: usize) -> Vec<Seq> {
-        let waiting = self.store.entries_from(list, 0).filter(|entry| entry.state() == EntryState::Waiting);
+        let waiting = self.store.entries_from(list, 0).filter(Entry::is_undelivered);
         let mut victims: Vec<Entry> = match &self.queues[list].policy.eviction {
             Eviction::Oldest => waiting.take(count).collect(),
             Eviction::OldestWithLowestPriority => {

@@ -184,7 +184,7 @@ impl Shard {
                 report.next = Some(entry.seq());
                 break true;
             }
-            let is_free = entry.state() == EntryState::Waiting;
+            let is_free = entry.is_undelivered();
             // A held entry is on its way in or out, in a unit that is not yet committed.
             if entry.state() == EntryState::Held {
             } else if needs_bodies {
@@ -208,6 +208,7 @@ impl Shard {
         if let Some(key) = state.destination.filter(|_| !deleted.is_empty()) {
             self.destinations[key].counters.dequeued += self.store.remove(*list, &deleted) as u64;
         }
+        self.queues.get_mut(*list).into_iter().for_each(|queue| queue.trim_owed(&self.store));
         ending.filter(|_| is_over)
     }
 
@@ -230,7 +231,7 @@ impl Shard {
             }
             Action::Copy(_) if !self.store.room().persistent => return false,
             Action::Copy(target) => self.moves.route(fresh(Draft::forward(&message, target))),
-            _ if entry.state() != EntryState::Waiting => return false,
+            _ if !entry.is_undelivered() => return false,
             Action::Delete => deleted.push(entry.seq()),
             Action::Move(target) => self.move_out(list, entry.seq(), fresh(Draft::forward(&message, target))),
             Action::Retry => return revived(&message).map(|copy| self.move_out(list, entry.seq(), copy)).is_some(),

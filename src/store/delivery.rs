@@ -91,9 +91,17 @@ impl Store {
         self.notices.extend(ready.map(|(_, key)| Notice::Deliverable(key)));
     }
 
+    /// Either way the entry is no longer reserved.
     pub fn set_taken(&mut self, list: ListId, seq: Seq, taken: bool) {
         if let Some(entry) = self.lists[list].entries.get_mut(seq) {
             entry.set(Flag::Taken, taken);
+            entry.set(Flag::Reserved, false);
+        }
+    }
+
+    pub fn reserve(&mut self, list: ListId, seq: Seq) {
+        if let Some(entry) = self.lists[list].entries.get_mut(seq) {
+            entry.set(Flag::Reserved, true);
         }
     }
 

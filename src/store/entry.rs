@@ -25,6 +25,7 @@ pub(super) struct Place {
 pub(super) enum Flag {
     Persistent = 56,
     Taken,
+    Reserved,
     /// Put by a part that is not yet committed.
     Arriving,
     /// Removed by a part that is not yet committed.
@@ -39,6 +40,8 @@ pub enum EntryState {
     Waiting,
     /// The shard gave it to someone. This is never logged.
     Taken,
+    /// The shard keeps it for someone who does not have it yet. This is never logged either.
+    Reserved,
     /// Put or removed by a part that is not yet committed.
     Held,
 }
@@ -99,9 +102,16 @@ impl Entry {
             EntryState::Held
         } else if self.is(Flag::Taken) {
             EntryState::Taken
+        } else if self.is(Flag::Reserved) {
+            EntryState::Reserved
         } else {
             EntryState::Waiting
         }
+    }
+
+    /// Whether it waits, for anyone or for someone in particular.
+    pub fn is_undelivered(&self) -> bool {
+        matches!(self.state(), EntryState::Waiting | EntryState::Reserved)
     }
 
     pub(super) fn is(&self, flag: Flag) -> bool {

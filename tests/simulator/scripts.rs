@@ -5,6 +5,7 @@ use ringmq::config::{self, Overrides};
 use ringmq::message::{Destination, Draft, Value, schedule};
 use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Subscription};
+use ringmq::shard::{Action, Pick, Question, Walk};
 use ringmq::store::StoreOptions;
 
 use crate::machine::Machine;
@@ -19,9 +20,11 @@ struct Stage {
     peer: Peer,
     link: usize,
     count: i64,
+    last_consumer: Endpoint,
     /// Texts that have come since the last look, and `closed` for a consumer that the broker has closed.
     heard: Vec<String>,
-    acknowledges: bool,
+    /// How each message is acknowledged as it comes, if at all.
+    ack: Option<AckKind>,
 }
 
 fn for_seeds(settings: &str, script: impl Fn(&mut Stage)) {
@@ -32,8 +35,15 @@ fn for_seeds(settings: &str, script: impl Fn(&mut Stage)) {
     for seed in 0..12 {
         println!("seed {seed}");
         let machine = Machine::new(config.clone(), OPTIONS, 1 + seed as usize % 4, Rng::with_seed(seed));
-        let mut stage =
-            Stage { machine, peer: Peer::new(""), link: 0, count: 0, heard: Vec::new(), acknowledges: true };
+        let mut stage = Stage {
+            machine,
+            peer: Peer::new(""),
+            link: 0,
+            count: 0,
+            last_consumer: Endpoint { session: 0, value: 0 },
+            heard: Vec::new(),
+            ack: Some(AckKind::Individual),
+        };
         stage.start();
         script(&mut stage);
     }
@@ -80,13 +90,8 @@ impl Stage {
                 let message = dispatch.message().unwrap().unwrap();
                 self.heard.push(message.text().unwrap().to_string());
                 let source = message.destination().first_part();
-                if self.acknowledges {
-                    self.peer.tell(Request::Ack(Ack::of(
-                        dispatch.consumer,
-                        &source,
-                        AckKind::Individual,
-                        message.id(),
-                    )));
+                if let Some(kind) = self.ack {
+                    self.peer.tell(Request::Ack(Ack::of(dispatch.consumer, &source, kind, message.id())));
                 }
             }
             Incoming::ConsumerControl { close: true, .. } => self.heard.push("closed".into()),
@@ -108,14 +113,25 @@ impl Stage {
     }
 
     fn send(&mut self, draft: Draft<'_>) {
+        self.send_as_it_is(draft.persistent(true));
+    }
+
+    fn send_as_it_is(&mut self, draft: Draft<'_>) {
         let producer = self.endpoint();
-        let message = draft.persistent(true).id(self.peer.message_id(producer, 1)).build();
+        let message = draft.id(self.peer.message_id(producer, 1)).build();
         self.call(Request::Send { message: &message, transaction: None });
     }
 
     fn subscribe<'a>(&mut self, source: &'a Destination, wish: impl FnOnce(Subscription<'a>) -> Subscription<'a>) {
         let subscription = wish(Subscription::new(self.endpoint(), source));
+        self.last_consumer = subscription.consumer;
         self.call(Request::OpenConsumer(subscription));
+    }
+
+    /// Closes the consumer that was opened last.
+    fn close(&mut self) {
+        let consumer = self.last_consumer;
+        self.call(Request::CloseConsumer { consumer, last_delivered: -1 });
     }
 
     #[track_caller]
@@ -185,7 +201,7 @@ fn a_slow_consumer_is_aborted_by_elapsed_time_whatever_the_wall_clock_does() {
         let queue = Destination::queue("q");
         ["a", "b"].into_iter().for_each(|text| stage.send(Draft::text(&queue, text)));
         for step_ms in [3_600_000, -7_200_000] {
-            stage.acknowledges = false;
+            stage.ack = None;
             stage.subscribe(&queue, |it| Subscription { prefetch: 1, ..it });
             stage.machine.now.wall_ms = stage.machine.now.wall_ms.strict_add_signed(step_ms);
             stage.pass(900);
@@ -194,8 +210,41 @@ fn a_slow_consumer_is_aborted_by_elapsed_time_whatever_the_wall_clock_does() {
             stage.expect(&["closed"]);
             stage.cut_power();
         }
-        stage.acknowledges = true;
+        stage.ack = Some(AckKind::Individual);
         stage.subscribe(&queue, |it| it);
         stage.expect(&["a", "b"]);
+    });
+}
+
+fn durable<'a>(name: &'a str) -> impl FnOnce(Subscription<'a>) -> Subscription<'a> {
+    move |it| Subscription { durable_name: Some(name), ..it }
+}
+
+#[test]
+fn messages_that_wait_for_the_full_owner_of_their_group_can_expire_and_be_moved_or_purged() {
+    for_seeds("[default_policy]\nexpire_messages_period = '50ms'\n", |stage| {
+        let (queue, other) = (Destination::queue("q"), Destination::queue("other"));
+        let walk = |stage: &mut Stage, action, limit| {
+            let (source, pick) = (Some(queue.clone()), Pick::default());
+            let walk = Walk { source, from: 0, skip: 0, pick, action, limit, patience_ms: None };
+            let reports = stage.machine.ask(&Question::Messages(Box::new(walk)));
+            reports.iter().map(|report| report.walk.count).sum::<u64>()
+        };
+        stage.ack = None;
+        stage.subscribe(&queue, |it| Subscription { prefetch: 1, ..it });
+        let owner = stage.last_consumer;
+        // A consumer with room makes the queue look past the owner's messages.
+        stage.subscribe(&queue, |it| it);
+        let soon_ms = stage.machine.now.wall_ms + 100;
+        for (text, expiration_ms) in [("held", 0), ("moved", 0), ("expired", soon_ms), ("purged", 0), ("kept", 0)] {
+            stage.send(Draft::text(&queue, text).group("g", 0).expiration_ms(expiration_ms));
+        }
+        stage.pass(300);
+        assert_eq!((walk(stage, Action::Move(other.clone()), 1), walk(stage, Action::Delete, 1)), (1, 1));
+        stage.subscribe(&other, |it| it);
+        stage.subscribe(&Destination::queue("ActiveMQ.DLQ"), |it| it);
+        stage.expect(&["held", "moved", "expired"]);
+        stage.call(Request::SetPrefetch { consumer: owner, destination: &queue, prefetch: 10 });
+        stage.expect(&["kept"]);
     });
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::cursor::{Peek, Place};
 use super::groups::Group;
-use super::{Queue, Standing};
+use super::{Queue, Standing, reserved_entry};
 use crate::message::Message;
 use crate::shard::Outbox;
 use crate::shard::consumer::{ConsumerSlot, Consumers};
@@ -101,12 +101,13 @@ impl Queue {
                 self.owing.pop_front();
                 continue;
             };
-            let Some(entry) = turn.store.entry(self.list, seq) else {
+            let Some(entry) = reserved_entry(turn.store, self.list, seq) else {
                 member.owed.pop_front();
                 continue;
             };
             if turn.has_expired(entry) {
                 member.owed.pop_front();
+                self.take(entry, turn.store);
                 return Step::Expired(entry);
             }
             if !turn.has_credit(consumer) {
@@ -123,6 +124,7 @@ impl Queue {
                 return Step::AwaitsDisk;
             };
             member.owed.pop_front();
+            self.take(entry, turn.store);
             return Step::Deliver(Offer { consumer, entry, message, is_first_of_group: false });
         }
         Step::Idle
@@ -230,7 +232,6 @@ impl Queue {
         }
 
         self.readers[index].cursor.pass(entry);
-        self.take(entry, turn.store);
         match group {
             Some(group) if message.group_sequence() < 0 => {
                 self.groups.release(group);
@@ -243,6 +244,7 @@ impl Queue {
             self.set_aside(entry, consumer, turn);
             return None;
         }
+        self.take(entry, turn.store);
         if owner.is_none() && !self.policy.strict_order_dispatch {
             self.clock += 1;
             self.readers[index].ready.peek_mut().expect("it was just seen").last_turn = Reverse(self.clock);
@@ -258,6 +260,7 @@ impl Queue {
     /// The first is set aside for lack of credit, and the next credit must bring the owner back to this queue.
     fn set_aside(&mut self, entry: Entry, owner: ConsumerSlot, turn: &mut Turn<'_>) {
         let member = self.members.get_mut(&owner).expect("a member that leaves gives up its groups");
+        turn.store.reserve(self.list, entry.seq());
         member.owed.push_back(entry.seq());
         if member.owed.len() == 1 && !std::mem::replace(&mut member.is_starved, true) {
             turn.starve(owner, self.list);

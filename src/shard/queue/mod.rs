@@ -25,7 +25,7 @@ use super::discard::Discards;
 use super::read_ahead::ReadAhead;
 use super::{ConsumerSpec, Filter};
 use crate::config::Policy;
-use crate::store::{Entry, ListId, Seq, Store};
+use crate::store::{Entry, EntryState, ListId, Seq, Store};
 
 /// Applications often make a consumer for each receive. Its selector's cursor outlives it, so the next one goes on
 /// from there.
@@ -91,9 +91,15 @@ struct Member {
     is_ready: bool,
     /// Whether the consumer has noted that this queue waits for its credit.
     is_starved: bool,
-    /// Messages of its groups that it had no room for.
+    /// Messages of its groups that it had no room for. One that expires or is moved away stays listed for a while.
     owed: VecDeque<Seq>,
     read_ahead: ReadAhead,
+}
+
+/// A message that was set aside for the owner of its group, if it still is.
+#[inline]
+fn reserved_entry(store: &Store, list: ListId, seq: Seq) -> Option<Entry> {
+    store.entry(list, seq).filter(|entry| entry.state() == EntryState::Reserved)
 }
 
 impl Queue {
@@ -220,7 +226,16 @@ impl Queue {
         self.reconsider_foreign_groups();
         self.owing.retain(|&other| other != consumer);
         for seq in self.members.get_mut(&consumer).map(|member| std::mem::take(&mut member.owed)).unwrap_or_default() {
-            self.give_back(seq, store);
+            if reserved_entry(store, self.list, seq).is_some() {
+                self.give_back(seq, store);
+            }
+        }
+    }
+
+    /// Follows a sweep or a walk, so that a consumer that stays full does not list what those took from it for ever.
+    pub fn trim_owed(&mut self, store: &Store) {
+        for member in self.members.values_mut() {
+            while member.owed.pop_front_if(|seq| reserved_entry(store, self.list, *seq).is_none()).is_some() {}
         }
     }
 

@@ -3,13 +3,14 @@
 mod core;
 mod network;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use fastrand::Rng;
 pub use network::{Link, LinkId};
 use ringmq::config::Config;
-use ringmq::node::{Node, Now};
+use ringmq::node::{Mail, Node, Now};
 use ringmq::offline::{self, CopyError};
+use ringmq::shard::{Asker, Question, Report};
 use ringmq::store::simulated_disk::SimulatedDisk;
 use ringmq::store::{Recovery, StoreError, StoreOptions};
 
@@ -143,6 +144,18 @@ impl Machine {
         self.links.push(Link::default());
         self.cores[core].inbox.push_back(Letter::Accepted(link));
         link
+    }
+
+    /// Puts an operator's question to every core, and returns the reports.
+    pub fn ask(&mut self, question: &Question) -> Vec<Report> {
+        let (sender, reports) = mpsc::channel();
+        for core in &mut self.cores {
+            let sender = sender.clone();
+            let asker = Asker::Thread(Box::new(move |report| sender.send(report).unwrap()));
+            core.inbox.push_back(Letter::Mail(vec![Mail::ask(asker, question.clone())]));
+        }
+        self.settle().unwrap();
+        reports.try_iter().collect()
     }
 
     pub fn pass(&mut self, time_ms: u64) {
