@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::check;
 use super::declare::{choice, settings};
-use crate::message::Destination;
+use crate::message::{Destination, DestinationKind};
 
 settings! {
     pub struct DeadLetters {
@@ -67,6 +67,6 @@ impl IndividualDeadLetters {
         let subscriber = durable.filter(|_| self.destination_per_durable_subscriber);
         let subscriber = subscriber.map(|(client_id, name)| format!(".{client_id}:{name}")).unwrap_or_default();
         let name = format!("{prefix}{}{subscriber}{suffix}", source.name());
-        if use_queue { Destination::queue(&name) } else { Destination::topic(&name) }
+        Destination::fitted(if use_queue { DestinationKind::Queue } else { DestinationKind::Topic }, &name)
     }
 }

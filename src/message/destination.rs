@@ -81,6 +81,12 @@ impl Destination {
         Self::new(DestinationKind::Topic, name)
     }
 
+    /// Makes one valid name from text that clients had a part in: commas are escaped, and the excess is cut off.
+    pub fn fitted(kind: DestinationKind, text: &str) -> Self {
+        let name = text.replace(',', "&sbquo;");
+        Self::new(kind, name[..name.floor_char_boundary(NAME_BYTES_MAX)].trim())
+    }
+
     /// Reads one name as users write it. A prefix such as `topic://` overrides `kind`.
     pub fn parse(kind: DestinationKind, text: &str) -> Result<Self, NameError> {
         let text = text.trim();

@@ -248,3 +248,24 @@ fn messages_that_wait_for_the_full_owner_of_their_group_can_expire_and_be_moved_
         stage.expect(&["kept"]);
     });
 }
+
+#[test]
+fn a_dead_letter_reaches_one_queue_whatever_its_subscription_is_named() {
+    for_seeds(
+        "[default_policy.dead_letters.strategy.individual]\ndestination_per_durable_subscriber = true\n",
+        |stage| {
+            for (topic, name) in [("a", "s,queue://elsewhere".into()), ("b", "s".repeat(20_000))] {
+                let topic = Destination::topic(topic);
+                stage.subscribe(&topic, durable(&name));
+                stage.ack = Some(AckKind::Poison);
+                stage.send(Draft::text(&topic, "x"));
+                stage.expect(&["x"]);
+            }
+            stage.ack = Some(AckKind::Individual);
+            stage.subscribe(&Destination::queue("ActiveMQ.DLQ.Topic.>"), |it| it);
+            stage.expect(&["x", "x"]);
+            stage.subscribe(&Destination::queue(">"), |it| it);
+            stage.expect(&[]);
+        },
+    );
+}
