@@ -1,4 +1,5 @@
-//! Decides what becomes of a discarded message: another try later, a dead letter, or nothing.
+//! Decides what becomes of a discarded message: another try later, a dead letter, or nothing. Only this file knows
+//! what a dead letter looks like.
 
 use super::advisory::About;
 use super::discard::Reason;
@@ -7,6 +8,13 @@ use crate::config::{DeadLetters, Redelivery};
 use crate::message::schedule::{self, REDELIVERY_DELAY};
 use crate::message::{Destination, Draft, Field, Message, Value};
 use crate::store::{Entry, ListId};
+
+const CAUSE: &str = "dlqDeliveryFailureCause";
+const ORIGINAL_EXPIRATION: &str = "originalExpiration";
+/// Only a waiting job has it. The topic's other subscribers must not get the message again.
+const RETRY_SUBSCRIPTION: &str = "ringmq.RetrySubscription";
+/// How much of a cause tells one group from another.
+const CAUSE_CHARS_MAX: usize = 200;
 
 enum Fate {
     Retry { delay_ms: u64 },
@@ -34,10 +42,13 @@ impl Shard {
             Fate::Dropped => _ = self.store.remove(list, &[entry.seq()]),
             Fate::Retry { delay_ms } => {
                 let due_ms = self.now.wall_ms + delay_ms;
-                let copy = Draft::copy_of(message)
+                let mut copy = Draft::copy_of(message)
                     .clear(Field::Transaction)
                     .redeliveries(entry.redeliveries().saturating_add(1))
                     .property(REDELIVERY_DELAY, Value::Long(delay_ms as i64));
+                if let Some(name) = self.durable_name(list) {
+                    copy = copy.property(RETRY_SUBSCRIPTION, Value::Long(name.stable_hash() as i64));
+                }
                 let job = schedule::with_job_id(copy, message.id(), due_ms).build();
                 self.moves.keep(Send::new(source, job, SendKind::Job { due_ms, repeats: false }));
             }
@@ -69,7 +80,7 @@ impl Shard {
         {
             return fate;
         }
-        let durable = self.subscriptions.get(list).and_then(|subscription| subscription.durable.as_ref());
+        let durable = self.durable_name(list);
         let target = rules.target(source, durable.map(|name| (name.client_id.as_str(), name.name.as_str())));
         let Some(target) = target.filter(|_| rules.keeps(message.is_persistent(), is_expired)) else {
             return Fate::Dropped;
@@ -130,13 +141,56 @@ impl Shard {
             .clear(Field::Transaction)
             .persistent(true)
             .expiration_ms(rules.expiration.map_or(0, |ttl| self.now.wall_ms + ttl.as_millis() as u64))
-            .text_property("dlqDeliveryFailureCause", &cause);
-        if rules.expiration.is_none() && message.property("originalExpiration").is_none() {
-            letter = letter.property("originalExpiration", Value::Long(message.expiration_ms() as i64));
+            .text_property(CAUSE, &cause);
+        if rules.expiration.is_none() && message.property(ORIGINAL_EXPIRATION).is_none() {
+            letter = letter.property(ORIGINAL_EXPIRATION, Value::Long(message.expiration_ms() as i64));
         }
         if !message.is_persistent() {
             letter = letter.text_property("originalDeliveryMode", "NON_PERSISTENT");
         }
         letter.build()
+    }
+}
+
+/// A second try goes back to its own queue or subscription, not through the routes that first brought it there.
+pub(super) fn retry(target: Destination, message: Message) -> Send {
+    let Some(Value::Long(subscription)) = message.property(RETRY_SUBSCRIPTION) else {
+        return Send::new(target, message, SendKind::Plain);
+    };
+    let message = Draft::copy_of(&message).without_properties(&[RETRY_SUBSCRIPTION]).build();
+    Send::new(target, message, SendKind::Retry(subscription as u64))
+}
+
+/// The message as it was before it became a dead letter, but for its expiry.
+pub(super) fn revived(letter: &Message) -> Option<Draft<'_>> {
+    let origin = letter.property(CAUSE).and(letter.original_destination())?.first_part();
+    let draft = Draft::copy_of(letter).destination(&origin).clear(Field::OriginalDestination).expiration_ms(0);
+    // A temporary destination may be gone, and the message would go with it.
+    (!origin.kind().is_temporary()).then(|| draft.without_properties(&[CAUSE, ORIGINAL_EXPIRATION]))
+}
+
+/// Dead letters that came from one destination for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeadLetterGroup {
+    pub origin: String,
+    pub cause: String,
+}
+
+impl DeadLetterGroup {
+    /// Numbers, and the client's dump of its redelivery policy, differ between letters that have the same cause.
+    pub fn of(message: &Message) -> Option<Self> {
+        let (text, origin) =
+            (message.property(CAUSE).and_then(Value::as_text)?.to_str(), message.original_destination()?);
+        let (before, after) = text.split_once(":RedeliveryPolicy {").unwrap_or((&text, ""));
+        let after = after.split_once('}').map_or("", |(_, after)| after.trim_end_matches(", cause:null"));
+        let mut cause = String::new();
+        for char in
+            before.trim_start_matches("java.lang.Throwable: ").chars().chain(after.chars()).take(CAUSE_CHARS_MAX)
+        {
+            if !(char.is_ascii_digit() && cause.ends_with('#')) {
+                cause.push(if char.is_ascii_digit() { '#' } else { char });
+            }
+        }
+        Some(Self { origin: origin.to_string(), cause: cause.split_whitespace().collect::<Vec<_>>().join(" ") })
     }
 }

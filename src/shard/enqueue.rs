@@ -87,14 +87,27 @@ impl Shard {
         let list = state.list;
         self.advise_arrival(key, message);
 
-        let receipt = if target.kind().is_topic() {
-            self.fan_out(key, message, put)
-        } else {
+        let receipt = if !target.kind().is_topic() {
             let seq = self.put(&[list], message, put);
             if persistent { Receipt::SyncOrSettlement(seq) } else { Receipt::Nothing }
+        } else if let SendKind::Retry(subscription) = send.kind {
+            self.put_retry(key, subscription, message, put)
+        } else {
+            self.fan_out(key, message, put)
         };
         self.check_full(key, message);
         receipt
+    }
+
+    /// If the subscription has been deleted since, the message goes with it.
+    #[cold]
+    fn put_retry(&mut self, topic: DestinationKey, subscription: u64, message: &Message, put: Put) -> Receipt {
+        let is_it = |&list: &ListId| self.durable_name(list).is_some_and(|name| name.stable_hash() == subscription);
+        if let Some(list) = self.destinations[topic].subscriptions.iter().copied().find(is_it) {
+            self.subscriptions[list].enqueued += 1;
+            self.put(&[list], message, put);
+        }
+        Receipt::Sync
     }
 
     /// The message is stored once, for all the durable subscriptions that want it.

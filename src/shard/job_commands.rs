@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use super::advisory::ADVISORY_TYPE;
 use super::read_ahead::ReadAhead;
+use super::scheduler::ENTRIES_PER_STEP;
 use super::stored::repeats;
 use super::{Answer, JobAction, JobCommand, Progress, Shard, Ticket};
 use crate::message::{Draft, Field, Message, schedule};
 use crate::security::Right;
 use crate::store::{Entry, EntryState, ListId, Seq};
-
-/// How many index entries one step of the budget looks at.
-const ENTRIES_PER_STEP: usize = 64;
 
 /// A command on its way through the shard's jobs.
 pub(super) struct JobWalk {

@@ -52,6 +52,7 @@ use std::sync::Arc;
 pub use advisory::ADVISORY_TYPE;
 pub use catalog::{Definition, Descriptor};
 pub use clock::Now;
+pub use dead_letter::DeadLetterGroup;
 pub use event::*;
 use foldhash::HashMap;
 pub use memos::{Memo, MemoRequest, Remembered};
@@ -61,7 +62,7 @@ pub use report::*;
 pub use request::*;
 pub use sharing::{SHARED_CLIENT_ID, Sharing};
 pub use timer_wheel::TimerWheel;
-pub use walk::{Action, DeadLetterGroup, Pick, Walk, WalkReport};
+pub use walk::{Action, Pick, Walk, WalkReport};
 
 use self::by_list::ByList;
 use self::consumer::{ConsumerSlot, Consumers};

@@ -3,6 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 use super::{SHARED_CLIENT_ID, Sharing};
 use crate::message::{Destination, DestinationKind, JavaStr, Message, Selector};
 use crate::store::ShardSet;
@@ -132,6 +134,13 @@ impl ConsumerSpec {
 pub struct DurableName {
     pub client_id: String,
     pub name: String,
+}
+
+impl DurableName {
+    /// The same in every run and release, because a stored job may name its subscription by it.
+    pub fn stable_hash(&self) -> u64 {
+        xxh3_64_with_seed(self.name.as_bytes(), xxh3_64(self.client_id.as_bytes()))
+    }
 }
 
 /// Which messages a consumer wants.

@@ -116,6 +116,8 @@ pub enum SendKind {
     Plain,
     /// For a selector-aware virtual topic: kept only if a consumer of the queue wants it.
     IfWanted,
+    /// Another try for the one durable subscription of the topic that has this [`DurableName::stable_hash`].
+    Retry(u64),
     /// For the scheduler, which routes it when it is due.
     Job {
         due_ms: u64,

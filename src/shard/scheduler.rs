@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::catalog::Descriptor;
+use super::dead_letter::retry;
 use super::job_commands::JobWalk;
 use super::read_ahead::ReadAhead;
 use super::stored::{job_put, repeats};
@@ -23,7 +24,7 @@ const PRELOAD_BYTES_MAX: u64 = 8 << 20;
 /// Firing a job costs about as much as this many deliveries.
 const FIRING_COST: usize = 4;
 /// Looking at an index entry costs this many times less than a delivery.
-const ENTRIES_PER_STEP: usize = 64;
+pub(super) const ENTRIES_PER_STEP: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Scheduler {
@@ -175,10 +176,7 @@ impl Shard {
         let target = job.destination().first_part();
         let Firing { message, next } = schedule::fire(job, repeats(entry), self.now.wall_ms, &mut self.ids);
         match message {
-            // A second try goes back to its own queue only, not through the routes that first brought it there.
-            Some(message) if schedule::is_redelivery(job) => {
-                self.moves.keep(Send::new(target.clone(), message, SendKind::Plain))
-            }
+            Some(message) if schedule::is_redelivery(job) => self.moves.keep(retry(target.clone(), message)),
             Some(message) => self.moves.route(message),
             None => {}
         }

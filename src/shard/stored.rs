@@ -37,6 +37,7 @@ pub fn staged_put(send: &Send) -> Put {
     let (kind, due_ms) = match send.kind {
         SendKind::Plain => (0, 0),
         SendKind::IfWanted => (IF_WANTED, 0),
+        SendKind::Retry(_) => unreachable!("only clients' sends are staged"),
         SendKind::Job { due_ms, repeats } => (if repeats { REPEATING_JOB } else { JOB }, due_ms),
     };
     let resent = if send.resend == Resend::Never { 0 } else { MAY_BE_RESENT };

@@ -101,6 +101,10 @@ impl Shard {
         sources.iter().for_each(|source| self.watch(source, Watcher::Subscription(list)));
     }
 
+    pub(super) fn durable_name(&self, list: ListId) -> Option<&DurableName> {
+        self.subscriptions.get(list)?.durable.as_ref()
+    }
+
     pub(super) fn add_to_topic(&mut self, list: ListId, topic: DestinationKey) {
         if self.subscriptions[list].topics.insert(topic) {
             self.destinations[topic].subscriptions.push(list);

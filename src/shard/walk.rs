@@ -5,15 +5,14 @@
 
 use std::collections::BTreeMap;
 
+use super::dead_letter::{DeadLetterGroup, revived};
 use super::destination::DestinationKey;
 use super::read_ahead::ReadAhead;
 use super::survey::Stage;
 use super::{Filter, Report, Shard};
-use crate::message::{Destination, Draft, Field, Message, Selector, Value};
+use crate::message::{Destination, Draft, Field, Message, Selector};
 use crate::store::{Entry, EntryState, ListId, Seq};
 
-const CAUSE: &str = "dlqDeliveryFailureCause";
-const CAUSE_CHARS_MAX: usize = 200;
 /// Further kinds of dead letter are counted as one, which has no cause and no origin.
 const GROUPS_MAX: usize = 200;
 /// A browse ends early once it holds this much.
@@ -59,13 +58,6 @@ pub enum Action {
     Retry,
 }
 
-/// Dead letters that came from one destination for one reason.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct DeadLetterGroup {
-    pub origin: String,
-    pub cause: String,
-}
-
 #[derive(Debug, Default)]
 pub struct WalkReport {
     pub messages: Vec<(Entry, Message)>,
@@ -90,25 +82,6 @@ pub(super) struct WalkState {
     pub read_ahead: ReadAhead,
 }
 
-impl DeadLetterGroup {
-    /// Numbers, and the client's dump of its redelivery policy, differ between letters that have the same cause.
-    pub fn of(message: &Message) -> Option<Self> {
-        let (text, origin) =
-            (message.property(CAUSE).and_then(Value::as_text)?.to_str(), message.original_destination()?);
-        let (before, after) = text.split_once(":RedeliveryPolicy {").unwrap_or((&text, ""));
-        let after = after.split_once('}').map_or("", |(_, after)| after.trim_end_matches(", cause:null"));
-        let mut cause = String::new();
-        for char in
-            before.trim_start_matches("java.lang.Throwable: ").chars().chain(after.chars()).take(CAUSE_CHARS_MAX)
-        {
-            if !(char.is_ascii_digit() && cause.ends_with('#')) {
-                cause.push(if char.is_ascii_digit() { '#' } else { char });
-            }
-        }
-        Some(Self { origin: origin.to_string(), cause: cause.split_whitespace().collect::<Vec<_>>().join(" ") })
-    }
-}
-
 impl Pick {
     /// Whether the id and the group fit.
     fn names(&self, message: &Message) -> bool {
@@ -119,14 +92,6 @@ impl Pick {
 
 fn fresh(draft: Draft<'_>) -> Message {
     draft.clear(Field::Transaction).redeliveries(0).build()
-}
-
-/// The message as it was before it became a dead letter, but for its expiry.
-fn revived(letter: &Message) -> Option<Message> {
-    let origin = letter.property(CAUSE).and(letter.original_destination())?.first_part();
-    let draft = Draft::copy_of(letter).destination(&origin).clear(Field::OriginalDestination).expiration_ms(0);
-    // A temporary destination may be gone, and the message would go with it.
-    (!origin.kind().is_temporary()).then(|| fresh(draft.without_properties(&[CAUSE, "originalExpiration"])))
 }
 
 impl Shard {
@@ -234,7 +199,9 @@ impl Shard {
             _ if !entry.is_undelivered() => return false,
             Action::Delete => deleted.push(entry.seq()),
             Action::Move(target) => self.move_out(list, entry.seq(), fresh(Draft::forward(&message, target))),
-            Action::Retry => return revived(&message).map(|copy| self.move_out(list, entry.seq(), copy)).is_some(),
+            Action::Retry => {
+                return revived(&message).map(|copy| self.move_out(list, entry.seq(), fresh(copy))).is_some();
+            }
         }
         true
     }

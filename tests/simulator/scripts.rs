@@ -269,3 +269,23 @@ fn a_dead_letter_reaches_one_queue_whatever_its_subscription_is_named() {
         },
     );
 }
+
+#[test]
+fn a_retry_goes_only_to_the_subscription_that_gave_up_on_the_message() {
+    for_seeds("[plugins.redelivery.default_policy]\ninitial_delay = '100ms'\n", |stage| {
+        let topic = Destination::topic("t");
+        stage.subscribe(&topic, durable("content"));
+        stage.close();
+        stage.subscribe(&topic, durable("picky"));
+        stage.ack = Some(AckKind::Poison);
+        stage.send(Draft::text(&topic, "a"));
+        stage.expect(&["a"]);
+        stage.ack = Some(AckKind::Individual);
+        stage.cut_power();
+        stage.pass(500);
+        for name in ["content", "picky"] {
+            stage.subscribe(&topic, durable(name));
+            stage.expect(&["a"]);
+        }
+    });
+}
