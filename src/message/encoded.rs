@@ -91,6 +91,12 @@ struct Layout {
     offsets: [u32; FIELD_COUNT + 1],
 }
 
+/// An expiration of 0 means never.
+#[inline]
+pub fn has_expired(expiration_ms: u64, now_ms: u64) -> bool {
+    (1..now_ms).contains(&expiration_ms)
+}
+
 fn read_time_ms(reader: &mut Reader<'_>) -> Result<u64> {
     Ok(reader.i64()?.max(0) as u64)
 }
@@ -266,7 +272,7 @@ impl Message {
 
     #[inline]
     pub fn is_expired(&self, now_ms: u64) -> bool {
-        (1..now_ms).contains(&self.expiration_ms())
+        has_expired(self.expiration_ms(), now_ms)
     }
 
     pub fn timestamp_ms(&self) -> u64 {

@@ -21,7 +21,7 @@ pub mod wire;
 pub use body::{Body, UnreadableBody};
 pub use destination::{Destination, DestinationKind, DestinationRef, NameError};
 pub use draft::Draft;
-pub use encoded::{ACCOUNTED_OVERHEAD_BYTES, BodyKind, Field, Message};
+pub use encoded::{ACCOUNTED_OVERHEAD_BYTES, BodyKind, Field, Message, has_expired};
 pub use id::{IdSource, MessageId, ProducerId};
 pub use java_str::JavaStr;
 pub use pattern_map::PatternMap;

@@ -7,7 +7,7 @@ use super::destination::DestinationKey;
 use super::discard::Reason;
 use super::stored::put_for;
 use super::{Answer, Resend, Send, SendKind, Shard, Ticket};
-use crate::message::Message;
+use crate::message::{Message, has_expired};
 use crate::store::{ListId, Origin, Put, Seq};
 
 #[inline]
@@ -166,7 +166,7 @@ impl Shard {
         if self.scheduler.list == Some(list) {
             return self.note_job(seq, due_ms);
         }
-        if (1..self.now.wall_ms).contains(&due_ms) {
+        if has_expired(due_ms, self.now.wall_ms) {
             self.discard(list, seq, Reason::Expired);
         } else if due_ms > 0 {
             self.arm_sweep(list);

@@ -6,10 +6,7 @@ use foldhash::HashMap;
 
 use super::consumer::Flight;
 use super::{BranchKey, BranchStep, Notice, Part, PartProgress, Shard};
-use crate::store::{ListId, LogMark, PartId, Seq, ShardSet, UnitId};
-
-/// An allowance for the records around a message or an ack.
-const RECORD_BYTES: usize = 128;
+use crate::store::{ListId, LogMark, PartId, RECORD_BYTES, Seq, ShardSet, UnitId};
 
 #[derive(Default)]
 pub(super) struct Parts {
@@ -35,12 +32,9 @@ impl Shard {
             self.show(unit, effects);
             return self.out.notices.push(Notice::Part(unit, PartProgress::Logged));
         };
-        let send_bytes: usize = part.sends.iter().map(|send| send.message.bytes().len() + RECORD_BYTES).sum();
-        let id = self.store.begin_part(
-            unit,
-            shards,
-            send_bytes + RECORD_BYTES * (1 + part.acks.len() + part.removals.len()),
-        );
+        let body_bytes: usize = part.sends.iter().map(|send| send.message.bytes().len()).sum();
+        let record_count = 1 + part.sends.len() + part.acks.len() + part.removals.len();
+        let id = self.store.begin_part(unit, shards, body_bytes + record_count * RECORD_BYTES as usize);
         self.parts.held = Some(Vec::new());
         let effects = self.apply(part);
         self.store.end_part();

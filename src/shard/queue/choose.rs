@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::cursor::{Peek, Place};
 use super::groups::Group;
 use super::{Queue, Standing, reserved_entry};
-use crate::message::Message;
+use crate::message::{Message, has_expired};
 use crate::shard::Outbox;
 use crate::shard::consumer::{ConsumerSlot, Consumers};
 use crate::store::{Entry, EntryState, ListId, Store};
@@ -41,7 +41,7 @@ impl Turn<'_> {
 
     #[inline]
     pub(super) fn has_expired(&self, entry: Entry) -> bool {
-        (1..self.wall_ms).contains(&entry.due_ms())
+        has_expired(entry.due_ms(), self.wall_ms)
     }
 }
 
