@@ -278,7 +278,7 @@ impl Shard {
         })
     }
 
-    fn undelivered(&self, list: ListId) -> u64 {
+    pub(super) fn undelivered(&self, list: ListId) -> u64 {
         self.store.len(list).saturating_sub(self.queues[list].in_flight) as u64
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::consumer::ConsumerSlot;
+use super::consumer::{Consumer, ConsumerSlot};
 use super::{ConsumerEvent, Shard, Timer};
 use crate::config::SlowWhen;
+use crate::store::ListId;
 
 /// How often a consumer is looked at if only the advisory is wanted.
 const ADVISORY_PERIOD: Duration = Duration::from_millis(100);
@@ -39,8 +40,14 @@ impl Shard {
         }
     }
 
-    pub(super) fn is_behind(&self, consumer: &super::consumer::Consumer) -> bool {
-        consumer.credit == 0 && !consumer.flights.is_empty() && !consumer.starved.is_empty()
+    /// One whose socket takes no more may have credit left. It is behind once what waits would have used that up.
+    pub(super) fn is_behind(&self, consumer: &Consumer) -> bool {
+        let mut waiting = 0;
+        let overflows = |&list: &ListId| {
+            waiting += self.undelivered(list);
+            waiting > consumer.credit.into() || consumer.credit == 0
+        };
+        !consumer.has_credit() && !consumer.flights.is_empty() && consumer.starved.iter().any(overflows)
     }
 
     pub(super) fn check_slow(&mut self, slot: ConsumerSlot) {
@@ -57,7 +64,10 @@ impl Shard {
             let (pace, now_ms) = (&mut consumer.pace, self.now.mono_ms);
             let is_slow = match &abort.slow_when {
                 SlowWhen::PrefetchFull => is_behind,
-                SlowWhen::NoAck(rule) if rule.ignore_idle_consumers && consumer.flights.is_empty() => {
+                // One that reads several shards may be busy on another.
+                SlowWhen::NoAck(rule)
+                    if (rule.ignore_idle_consumers || consumer.is_spread) && consumer.flights.is_empty() =>
+                {
                     pace.note_progress(now_ms);
                     false
                 }

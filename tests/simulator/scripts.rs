@@ -289,3 +289,35 @@ fn a_retry_goes_only_to_the_subscription_that_gave_up_on_the_message() {
         }
     });
 }
+
+#[test]
+fn a_subscriber_that_stops_reading_is_aborted_once_more_waits_than_its_prefetch() {
+    let settings = "[default_policy.abort_slow_consumers]\ncheck_period = '100ms'\nmax_slow_duration = '200ms'\n";
+    for_seeds(settings, |stage| {
+        let (topic, text) = (Destination::topic("t"), "x".repeat(256 << 10));
+        let consumer_count = |stage: &mut Stage| {
+            stage.pass(500);
+            stage.machine.ask(&Question::Consumers).iter().map(|report| report.consumers.len()).sum::<usize>()
+        };
+        stage.subscribe(&topic, |it| Subscription { prefetch: 10, ..it });
+        stage.machine.links[stage.link].is_stalled = true;
+        (0..8).for_each(|_| stage.send_as_it_is(Draft::text(&topic, &text)));
+        assert_eq!(consumer_count(stage), 1);
+        (0..3).for_each(|_| stage.send_as_it_is(Draft::text(&topic, "x")));
+        assert_eq!(consumer_count(stage), 0);
+    });
+}
+
+#[test]
+fn a_wildcard_consumer_that_keeps_acknowledging_is_not_aborted_by_a_shard_with_nothing_for_it() {
+    let settings = "[default_policy.abort_slow_consumers]\ncheck_period = '100ms'\nmax_slow_duration = '100ms'\n\
+        slow_when.no_ack = { max_time_since_last_ack = '200ms', ignore_idle_consumers = false }\n";
+    for_seeds(settings, |stage| {
+        stage.subscribe(&Destination::queue("q.>"), |it| it);
+        for _ in 0..8 {
+            stage.send(Draft::text(&Destination::queue("q.a"), "a"));
+            stage.pass(100);
+            stage.expect(&["a"]);
+        }
+    });
+}
