@@ -16,7 +16,8 @@ pub(super) struct Loading {
 }
 
 impl Shard {
-    /// It is stored whatever its delivery mode. A message without a body takes the last one away.
+    /// A message without a body takes the last one away. One that is not persistent is stored too, but only while there
+    /// is room: no space was set aside for it, and nothing holds its producer back.
     pub(super) fn retain(&mut self, topic: DestinationKey, message: &Message) {
         let copy =
             || Draft::copy_of(message).without_properties(&[RETAIN]).property(RETAINED, Value::Bool(true)).build();
@@ -25,7 +26,7 @@ impl Shard {
             self.loading.remove(&list);
             let older: Vec<_> = self.store.entries_from(list, 0).map(|entry| entry.seq()).collect();
             // The new one comes first, so that a crash between the two leaves both, and the last counts.
-            if let Some(retained) = &retained {
+            if let Some(retained) = retained.as_ref().filter(|it| it.is_persistent() || self.store.room().persistent) {
                 self.store.put(&[list], retained, Put { persistent: true, ..Put::default() });
             }
             self.store.remove(list, &older);

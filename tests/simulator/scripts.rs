@@ -321,3 +321,21 @@ fn a_wildcard_consumer_that_keeps_acknowledging_is_not_aborted_by_a_shard_with_n
         }
     });
 }
+
+#[test]
+fn a_full_store_keeps_a_non_persistent_retained_message_in_memory_only() {
+    for_seeds("", |stage| {
+        let topic = Destination::topic("t");
+        let retroactive = |it| Subscription { is_retroactive: true, ..it };
+        stage.machine.store_options.store_bytes_max = 1;
+        stage.cut_power();
+        for text in ["fills the store", "new"] {
+            stage.send_as_it_is(Draft::text(&topic, text).property("ActiveMQ.Retain", Value::Bool(true)));
+        }
+        stage.subscribe(&topic, retroactive);
+        stage.expect(&["new"]);
+        stage.cut_power();
+        stage.subscribe(&topic, retroactive);
+        stage.expect(&[]);
+    });
+}
