@@ -52,6 +52,7 @@ impl Shard {
             list
         });
 
+        self.unwatch_offline_durable(list);
         let subscription = &mut self.subscriptions[list];
         (subscription.consumer, subscription.filter) = (Some(slot), spec.filter());
         if subscription.durable.is_none() {
@@ -112,12 +113,15 @@ impl Shard {
     }
 
     pub(super) fn go_offline(&mut self, list: ListId) {
-        let subscription = &mut self.subscriptions[list];
-        (subscription.consumer, subscription.offline_since_ms) = (None, self.now.mono_ms);
-        if subscription.durable.is_some() { self.watch_offline_durable(list) } else { self.delete_subscription(list) }
+        if self.subscriptions[list].durable.is_some() {
+            self.watch_offline_durable(list)
+        } else {
+            self.delete_subscription(list)
+        }
     }
 
     pub(super) fn delete_subscription(&mut self, list: ListId) {
+        self.unwatch_offline_durable(list);
         let subscription = self.subscriptions.remove(list).expect("a subscription is deleted once");
         for source in &subscription.sources {
             self.unwatch(source, Watcher::Subscription(list));

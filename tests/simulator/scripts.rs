@@ -339,3 +339,23 @@ fn a_full_store_keeps_a_non_persistent_retained_message_in_memory_only() {
         stage.expect(&[]);
     });
 }
+
+#[test]
+fn a_durable_subscription_expires_by_its_last_close_and_earlier_ones_leave_no_timers() {
+    for_seeds("[cleanup]\noffline_durable_timeout = '1h'\noffline_durable_check_period = '1s'\n", |stage| {
+        let topic = Destination::topic("t");
+        for _ in 0..50 {
+            stage.machine.pass(10_000);
+            stage.subscribe(&topic, durable("s"));
+            stage.close();
+        }
+        let (closed_ms, mut turn_count) = (stage.machine.now.mono_ms, 0);
+        while stage.machine.ask(&Question::Durables).iter().any(|report| !report.durables.is_empty()) {
+            stage.machine.pass(stage.machine.next_turn_ms().unwrap() - stage.machine.now.mono_ms);
+            stage.settle();
+            turn_count += 1;
+        }
+        assert_eq!((stage.machine.now.mono_ms - closed_ms) / MINUTE_MS, 60);
+        assert!(turn_count < 25, "{turn_count} turns");
+    });
+}
