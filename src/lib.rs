@@ -6,6 +6,8 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod import;
+#[cfg(test)]
+mod layers;
 pub mod message;
 pub mod node;
 pub mod offline;
