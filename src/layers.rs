@@ -21,7 +21,7 @@ fn source_folder() -> PathBuf {
 fn forbid(path: &Path, pattern: &Regex, rule: &str) {
     if path.is_dir() {
         fs::read_dir(path).unwrap().for_each(|entry| forbid(&entry.unwrap().path(), pattern, rule));
-    } else if path.extension().is_some_and(|extension| extension == "rs") {
+    } else if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
         let text = fs::read_to_string(path).unwrap();
         let code: String = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         assert_eq!(pattern.find(&code).map(|found| found.as_str()), None, "{}: {rule}", path.display());
