@@ -1,4 +1,6 @@
-//! `ringmq bench`, against a relay that can mishandle a message on purpose.
+//! `ringmq bench`, against a relay that can mishandle a message on purpose, and against the broker.
+
+mod common;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -6,6 +8,7 @@ use std::process::Command as Process;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use common::{Home, PROGRAM};
 use ringmq::message::schema::code;
 use ringmq::message::wire::{Reader, Writer};
 use ringmq::message::{BodyKind, Message};
@@ -68,11 +71,15 @@ fn bench(script: &[usize], options: &str) -> (bool, Value, Vec<Message>) {
         }
     });
 
-    let mut process = Process::new(env!("CARGO_BIN_EXE_ringmq"));
-    process.args(["bench", "--json", "--messages", "4", "--url", &url]).args(options.split_whitespace());
-    let output = process.output().unwrap();
-    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("no report: {output:?}"));
-    (output.status.success(), report, relay.lock().unwrap().messages.clone())
+    let (passed, report) = run(&format!("--messages 4 --url {url} {options}"));
+    (passed, report, relay.lock().unwrap().messages.clone())
+}
+
+/// Returns whether the run passed, and its report.
+fn run(options: &str) -> (bool, Value) {
+    let output = Process::new(PROGRAM).args(["bench", "--json"]).args(options.split_whitespace()).output().unwrap();
+    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{options}: no report: {output:?}"));
+    (output.status.success(), report)
 }
 
 #[test]
@@ -103,5 +110,35 @@ fn options_reach_the_messages() {
     for message in messages {
         assert!(message.is_persistent() && message.body().len() == 5000);
         assert_eq!(message.property("colour").unwrap().as_text().unwrap().to_str(), "red");
+    }
+}
+
+#[test]
+fn every_protocol_delivers_each_message_and_stores_the_persistent_ones() {
+    let listener =
+        |protocol| format!("[[listeners]]\nname = '{protocol}'\nprotocol = '{protocol}'\naddress = '127.0.0.1:0'\n");
+    let home = Home::with_config(&["auto", "websocket"].map(listener).concat());
+    let mut broker = home.start(1);
+    let (port, line) = (broker.address, broker.process.wait_for_line("websocket"));
+    let web_port = format!("{} --websocket", line.rsplit_once("address=").unwrap().1);
+    let passes = |options: String, counted: &str| {
+        // More for each link than its credit, its prefetch and its window.
+        let (passed, report) = run(&format!("{options} --url tcp://{port} --messages 3500 --size 100"));
+        assert!(passed && report["messages"] == 3500 && report["counted"] == counted, "{options}: {report}");
+    };
+
+    let plain = ["stomp", "mqtt", "amqp"].map(|protocol| format!("--{protocol} {port}"));
+    for load in plain.into_iter().chain([format!("--mqtt {web_port}"), format!("--amqp {web_port}")]) {
+        passes(format!("transient {load}"), "delivered");
+        passes(format!("durable-pipelined {load}"), "delivered");
+    }
+    for protocol in ["stomp", "amqp"] {
+        passes(format!("selectors --{protocol} {port} --ack each"), "delivered");
+        passes(
+            format!("--{protocol} {port} --name kept --keep --consumers 0 --persistent true --window 200"),
+            "confirmed",
+        );
+        let drain = "--name kept --keep --producers 0 --selector JMSDeliveryMode='PERSISTENT'";
+        passes(format!("--{protocol} {port} {drain}"), "delivered");
     }
 }

@@ -17,6 +17,8 @@ HOST = "127.0.0.1"
 START_SECONDS_MAX = 300
 USER = PASSWORD = "benchmark"
 SSL_CONTEXT = f'<sslContext><sslContext keyStore="key.p12" keyStorePassword="{PASSWORD}"/></sslContext>'
+LISTENER = '[[listeners]]\nname = "{0}"\nprotocol = "{0}"\naddress = "{1}:{2}"'
+CONNECTOR = '<transportConnector name="{0}" uri="{0}://{1}:{2}"/>'
 STOP_SECONDS_MAX = 30
 
 
@@ -37,9 +39,10 @@ class Broker:
     #: For ringmq: logins and rights, which the load generator's user passes.
     is_guarded: bool = False
     has_console: bool = False
-    #: Whether its one port takes STOMP beside OpenWire.
-    detects_protocols: bool = False
+    #: What a second listener speaks beside the OpenWire one.
+    second_protocol: str | None = None
     port: int = 0
+    second_port: int = 0
     process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -61,14 +64,15 @@ class Broker:
         return (self.folder / "log").read_text(errors="replace")
 
     def start(self) -> float:
-        """Returns once the port accepts, with the time since 1970 at which the process was started."""
-        with socket.create_server((HOST, 0)) as free:
-            self.port = free.getsockname()[1]
+        """Returns once its ports accept, with the time since 1970 at which the process was started."""
+        with socket.create_server((HOST, 0)) as first, socket.create_server((HOST, 0)) as second:
+            self.port, self.second_port = first.getsockname()[1], second.getsockname()[1]
+        ports = [self.port, self.second_port] if self.second_protocol else [self.port]
         command = self._command()
         with (self.folder / "log").open("ab") as log:
             started = time.time()
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
-        while self.pid and not self._accepts():
+        while self.pid and not all(map(accepts, ports)):
             waited = time.time() - started
             if waited > START_SECONDS_MAX:
                 raise RunError(f"the port stayed closed for {START_SECONDS_MAX} s")
@@ -101,19 +105,14 @@ class Broker:
         listing = subprocess.run(["du", "-sB1", self.folder / "data"], capture_output=True, check=False)
         return int(listing.stdout.split()[0])
 
-    def _accepts(self) -> bool:
-        with socket.socket() as probe:
-            # On loopback, a socket can be given the very port that it connects to, and so reach itself.
-            return probe.connect_ex((HOST, self.port)) == 0 and probe.getsockname()[1] != self.port
-
     def _command(self) -> list[str | Path]:
         if self.has_tls:
             self._make_key()
         if self.name == RINGMQ:
             shards = ["--shards", str(self.shards)] if self.shards else []
             guard = (tools.PEERS / "guard.toml").read_text() if self.is_guarded else ""
-            protocol = "auto" if self.detects_protocols else "openwire"
-            config = self._configure("ringmq.toml", protocol=protocol, tls=str(self.has_tls).lower(), guard=guard)
+            second = LISTENER.format(self.second_protocol, HOST, self.second_port) if self.second_protocol else ""
+            config = self._configure("ringmq.toml", second=second, tls=str(self.has_tls).lower(), guard=guard)
             console = f"{HOST}:0" if self.has_console else "off"
             return [self.ringmq, "serve", "--config", config, "--data", "data", "--console", console, *shards]
         if self.name == ARTEMIS:
@@ -127,7 +126,8 @@ class Broker:
             return [*tools.java("artemis"), "Artemis", config]
         config = self._configure(
             "activemq.xml",
-            url=self.url.replace("tcp:", "auto:") if self.detects_protocols else self.url,
+            url=self.url,
+            second=CONNECTOR.format(self.second_protocol, HOST, self.second_port) if self.second_protocol else "",
             tls=SSL_CONTEXT if self.has_tls else "",
             scheduler=str(self.has_scheduler).lower(),
             optimized_dispatch=str(self.name == TUNED).lower(),
@@ -146,6 +146,12 @@ class Broker:
         template = Template((tools.PEERS / name).read_text())
         (self.folder / name).write_text(template.substitute(settings | common))
         return self.folder / name
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        # On loopback, a socket can be given the very port that it connects to, and so reach itself.
+        return probe.connect_ex((HOST, port)) == 0 and probe.getsockname()[1] != port
 
 
 @cache

@@ -9,11 +9,14 @@ MIB = 1024 * 1024
 class Figure:
     name: str
     higher_is_better: bool = False
+    #: Otherwise it describes the run, and gets no ratio.
+    is_compared: bool = True
 
 
 RATE = Figure("msg/s", higher_is_better=True)
 CPU = Figure("CPU, µs a message")
 MEMORY = Figure("memory, MiB")
+GENERATOR = Figure("load generator, % of a core", is_compared=False)
 LATENCY = {name: Figure(f"{name}, µs") for name in ("p50", "p99", "p99.9", "p99.99")}
 PROBE = {name: Figure(f"other queues' {name}, ms") for name in ("p99", "max")}
 START = Figure("start, ms")

@@ -33,7 +33,7 @@ def summary(result: Result | None, figure: Figure) -> str:
 def advantage(figure: Figure, medians: Mapping[str, float], peers: Sequence[str]) -> float | None:
     """How many times better ringmq is than the best of `peers`."""
     theirs = [medians[peer] for peer in peers if peer in medians]
-    if RINGMQ not in medians or not theirs:
+    if RINGMQ not in medians or not theirs or not figure.is_compared:
         return None
     over, under = (medians[RINGMQ], max(theirs)) if figure.higher_is_better else (min(theirs), medians[RINGMQ])
     return over / under if 0 < under < math.inf and 0 <= over < math.inf else None

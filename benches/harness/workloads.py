@@ -33,7 +33,7 @@ from .figures import (
     WILDCARD_COST,
     Figure,
 )
-from .protocols import stomp
+from .protocols import over
 from .security import rights, tls
 from .speed import SHARD_COUNTS, jms, latency, scaling, throughput, wildcards
 from .swap import IMPORT, import_backlog
@@ -78,6 +78,14 @@ def wide(**options: object) -> Workload:
 def by_shards(shape: str, **options: object) -> Workload:
     once = Fresh(is_warmed=False, is_repeated=False)
     return Workload(scaling(shape, **options), fresh=once, timed_runs=len(SHARD_COUNTS), is_ringmq_only=True)
+
+
+def in_protocol(name: str, shape: str) -> Workload:
+    # ActiveMQ's WebSocket listener is in activemq-http, which the peer's jars do not include.
+    has_peer = name != "websocket"
+    ratios = {RATE: 3} if has_peer else {}
+    once = Fresh(is_repeated=False)
+    return Workload(over(name, shape), ratios, fresh=once, is_ringmq_only=not has_peer, is_openwire=False)
 
 
 GROUPS: dict[str, dict[str, Workload]] = {
@@ -143,7 +151,8 @@ GROUPS: dict[str, dict[str, Workload]] = {
         "expiry": Workload(expiry, limits={PROBE["p99"]: 5}, never_behind=EXPIRY, fresh=Fresh(130, 30)),
     },
     "protocols": {
-        f"stomp-{shape}": Workload(stomp(shape), {RATE: 3}, fresh=Fresh(is_repeated=False), is_openwire=False)
+        f"{name}-{shape}": in_protocol(name, shape)
+        for name in ("stomp", "mqtt", "amqp", "websocket")
         for shape in ("transient", "durable-pipelined")
     },
     "security": {

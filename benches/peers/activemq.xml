@@ -32,6 +32,7 @@
     ${tls}
     <transportConnectors>
       <transportConnector name="openwire" uri="${url}"/>
+      ${second}
     </transportConnectors>
   </broker>
 </beans>

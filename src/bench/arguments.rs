@@ -6,7 +6,8 @@ use std::time::Duration;
 use argh::FromArgs;
 
 use super::Error;
-use super::network::Target;
+use super::dialect::Protocol;
+use super::network::{LoadPort, Target};
 use super::plot::Plot;
 use super::workload::{AckMode, Pattern, Workload};
 use crate::config::Secret;
@@ -40,6 +41,15 @@ pub struct Arguments {
     /// the broker's STOMP port as HOST:PORT, for producers and consumers; --url still sets the run up
     #[argh(option)]
     stomp: Option<String>,
+    /// the same for MQTT 3.1.1: queues become topics, and persistent loads get QoS 1 and lasting sessions
+    #[argh(option)]
+    mqtt: Option<String>,
+    /// the same for AMQP 1.0: with --window 0, sends are pre-settled
+    #[argh(option)]
+    amqp: Option<String>,
+    /// the port that --mqtt or --amqp names speaks WebSocket
+    #[argh(switch)]
+    websocket: bool,
     /// for ssl://, a PEM file with the broker's certificate or its issuer's
     #[argh(option)]
     trust: Option<PathBuf>,
@@ -174,12 +184,25 @@ impl Arguments {
         };
         Ok(Target {
             address: address.into(),
-            stomp_address: self.stomp.clone(),
+            load_port: self.load_port().map_err(Error::Shape)?,
             tls,
             user: self.user.clone(),
             password: std::env::var(PASSWORD_VARIABLE).ok(),
             pid: self.broker_pid,
         })
+    }
+
+    fn load_port(&self) -> Result<Option<LoadPort>, &'static str> {
+        let (protocol, address) = match (&self.stomp, &self.mqtt, &self.amqp) {
+            (None, None, None) if self.websocket => return Err("--websocket needs --mqtt or --amqp"),
+            (None, None, None) => return Ok(None),
+            (Some(address), None, None) => (Protocol::Stomp, address),
+            (None, Some(address), None) => (Protocol::Mqtt, address),
+            (None, None, Some(address)) => (Protocol::Amqp, address),
+            _ => return Err("give only one of --stomp, --mqtt and --amqp"),
+        };
+        let subprotocol = self.websocket.then(|| protocol.subprotocol()).transpose()?;
+        Ok(Some(LoadPort { protocol, address: address.clone(), subprotocol }))
     }
 
     pub(super) fn workload(&self) -> Result<Workload, Error> {
@@ -201,7 +224,18 @@ impl Arguments {
         workload.is_failover |= self.failover;
         workload.clears_before &= !self.keep;
         workload.clears_after &= !self.keep;
-        workload.check().map(|()| workload).map_err(Error::Shape)
+        if self.mqtt.is_some() && self.pattern.is_none() && workload.pattern == Pattern::Queue {
+            workload.pattern = if workload.persistent { Pattern::DurableTopic } else { Pattern::Topic };
+        }
+        self.check(&workload).map(|()| workload).map_err(Error::Shape)
+    }
+
+    fn check(&self, workload: &Workload) -> Result<(), &'static str> {
+        if self.mqtt.is_some() && (self.ack.is_some() || self.ack_batch.is_some() || self.prefetch.is_some()) {
+            return Err("--mqtt has no --ack, --ack-batch or --prefetch");
+        }
+        workload.check()?;
+        self.load_port()?.map_or(Ok(()), |port| port.protocol.check(workload))
     }
 }
 
@@ -234,6 +268,21 @@ mod tests {
     fn options_change_only_their_part_of_a_named_workload() {
         let changed = workload("fanout --size 64").unwrap();
         assert_eq!((changed.size, changed.consumers, changed.pattern), (64, 24, Pattern::Topic));
+    }
+
+    #[test]
+    fn mqtt_has_topics_in_place_of_queues() {
+        assert_eq!(workload("transient --mqtt a:1").unwrap().pattern, Pattern::Topic);
+        assert_eq!(workload("durable-pipelined --mqtt a:1").unwrap().pattern, Pattern::DurableTopic);
+    }
+
+    #[test]
+    fn what_a_protocol_cannot_do_is_refused() {
+        let mqtt = ["--mqtt a:1 --pattern queue", "--mqtt a:1 --persistent true", "--mqtt a:1 --prefetch 50"];
+        let ports = ["--stomp a:1 --amqp a:2", "--websocket", "--stomp a:1 --websocket"];
+        for line in mqtt.into_iter().chain(ports).chain(["xa --stomp a:1", "body-2m --amqp a:1"]) {
+            assert!(matches!(workload(line), Err(Error::Shape(_))), "{line}");
+        }
     }
 
     #[test]

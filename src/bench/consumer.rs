@@ -2,8 +2,8 @@
 
 use super::Error;
 use super::link::{Conversation, ENDPOINT, Role, Tally};
-use super::stamp::Glance;
-use super::workload::{AckMode, Pattern, Workload};
+use super::stamp::{Glance, Stamp};
+use super::workload::{AckMode, Workload};
 use crate::message::wire::Reader;
 use crate::message::{Destination, MessageId, WireError};
 use crate::protocol::openwire::peer::{Ack, AckKind, Endpoint, Peer, Request, Step, Subscription, Transaction};
@@ -85,8 +85,7 @@ pub struct Consumer {
     index: u16,
     prefetch: u16,
     selector: Option<String>,
-    /// A durable subscriber's. It is the same in each run, so that a run can remove what an aborted one left.
-    pub client_id: Option<String>,
+    client_id: Option<String>,
     /// One for each lane, which is also the value of its endpoint.
     inboxes: Vec<Inbox>,
 }
@@ -101,7 +100,7 @@ impl Consumer {
             index,
             prefetch: if workload.ack == AckMode::Pull { 0 } else { workload.prefetch },
             selector: workload.selector.clone(),
-            client_id: (workload.pattern == Pattern::DurableTopic).then(|| format!("{}.{index}", workload.stem())),
+            client_id: workload.client_id_of(index),
             inboxes: (0..workload.span).map(inbox).collect(),
         }
     }
@@ -142,7 +141,8 @@ impl Role for Consumer {
         tally: &mut Tally,
     ) -> Result<(), Error> {
         self.inbox_of(consumer)?.take(&message, conversation, tally);
-        tally.note_delivery(self.index, &message)
+        tally.note_delivery(self.index, Stamp::decode(message.body)?);
+        Ok(())
     }
 
     fn handle_pull_timeout(&mut self, consumer: Endpoint, peer: &mut Peer) -> Result<(), Error> {

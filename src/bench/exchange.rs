@@ -4,7 +4,7 @@ use super::Error;
 use super::consumer::{Consumer, Inbox};
 use super::link::{Conversation, ENDPOINT, Role, Tally, Wait};
 use super::producer::Pace;
-use super::stamp::{Glance, STAMP_BYTES};
+use super::stamp::{Glance, STAMP_BYTES, Stamp};
 use super::template;
 use super::workload::{AckMode, Pattern, Workload};
 use crate::message::{BodyKind, Destination, DestinationKind, Draft, Message, WireError};
@@ -88,7 +88,8 @@ impl Role for Requester {
             replies.close(conversation, tally);
             conversation.ask(Request::RemoveDestination { destination: &replies.destination, timeout_ms: 0 }, tally);
         }
-        tally.note_delivery(self.index, &reply)
+        tally.note_delivery(self.index, Stamp::decode(reply.body)?);
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Error;
 use super::consumer::Consumer;
+use super::dialect::{Part, Protocol, Side};
 use super::exchange::{Requester, Responder};
 use super::latency::Latencies;
 use super::ledger::Ledger;
@@ -15,9 +16,9 @@ use super::network::{Network, Target};
 use super::producer::Producer;
 use super::report::{Mark, Report};
 use super::stamp::{Clock, NANOS_PER_MILLI};
+use super::strand;
 use super::usage::Usage;
 use super::workload::Workload;
-use super::{stomp, strand};
 use crate::message::{Destination, DestinationKind};
 use crate::protocol::openwire::peer::{Endpoint, Login, Request, Subscription};
 
@@ -29,7 +30,6 @@ const PROGRESS_PERIOD_NS: u64 = 200 * NANOS_PER_MILLI;
 const PROGRESS_TEMPLATE: &str = "{msg:11} {wide_bar} {human_pos}/{human_len} {prefix}";
 
 pub fn run(workload: &Workload, target: Target) -> Result<(Report, Latencies), Error> {
-    target.stomp_address.iter().try_for_each(|_| stomp::check(workload))?;
     let clock = Clock::start();
     let tally = Tally {
         clock,
@@ -84,24 +84,28 @@ impl Generator<'_> {
         self.settle("connecting")
     }
 
-    fn connect_stomp_load(&mut self) -> Result<(), Error> {
-        let (workload, target) = (self.workload, &self.network.target);
-        let consumers = (0..workload.consumers).map(|index| stomp::Client::consumer(workload, index, target));
-        let producers = (0..workload.producers).map(|index| stomp::Client::producer(workload, index, target));
-        for client in consumers.chain(producers).collect::<Vec<_>>() {
-            self.connect(Login::default(), Box::new(client))?;
+    fn connect_load(&mut self) -> Result<(), Error> {
+        match &self.network.target.load_port {
+            Some(port) => self.connect_dialect_load(port.protocol)?,
+            None => self.connect_openwire_load()?,
         }
         self.settle("connecting")
     }
 
-    fn connect_load(&mut self) -> Result<(), Error> {
-        if self.network.target.stomp_address.is_some() {
-            return self.connect_stomp_load();
+    fn connect_dialect_load(&mut self, protocol: Protocol) -> Result<(), Error> {
+        for (side, count) in [(Side::Consumer, self.workload.consumers), (Side::Producer, self.workload.producers)] {
+            for index in 0..count {
+                let part = Part::new(self.workload, side, index, &self.network.target);
+                self.connect(Login::default(), protocol.role(part))?;
+            }
         }
+        Ok(())
+    }
+
+    fn connect_openwire_load(&mut self) -> Result<(), Error> {
         let (workload, has_replies) = (self.workload, self.workload.pattern.has_replies());
         for index in 0..workload.consumers {
-            let consumer = Consumer::new(workload, index);
-            let client_id = consumer.client_id.clone();
+            let (consumer, client_id) = (Consumer::new(workload, index), workload.client_id_of(index));
             let role: Box<dyn Role> = if has_replies { Box::new(Responder::new(consumer)) } else { Box::new(consumer) };
             self.connect(Login { client_id: client_id.as_deref(), ..Login::default() }, role)?;
         }
@@ -113,14 +117,14 @@ impl Generator<'_> {
                 self.connect(login, Box::new(Producer::new(workload, index)))?;
             }
         }
-        self.settle("connecting")
+        Ok(())
     }
 
     /// Returns the state of things at the start and at the end of the measured time.
     fn measure(&mut self) -> Result<(Mark, Mark), Error> {
         let workload = self.workload;
         // A drain is under way as soon as a consumer is open.
-        let drain_start = if workload.producers == 0 && workload.consumers > 0 { Some(self.start()?) } else { None };
+        let drain_start = workload.is_drain().then(|| self.start()).transpose()?;
         self.connect_load()?;
         self.network.tally.sending_since_ns = Some(self.network.tally.clock.now_ns());
         self.network.wake_all();

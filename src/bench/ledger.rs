@@ -72,7 +72,6 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(workload: &Workload) -> Self {
-        let is_drain = workload.producers == 0 && workload.consumers > 0;
         let account = |producer| Account { copies: workload.copies_of(producer), owed: 0 };
         Self {
             accounts: (0..workload.producers).map(account).collect(),
@@ -82,7 +81,7 @@ impl Ledger {
             // No broker promises an order among scheduled messages, or among dead letters.
             is_ordered: workload.delay.is_none() && workload.source.is_none(),
             groups: workload.groups.max(workload.span.into()).into(),
-            expected: workload.messages.filter(|_| is_drain).unwrap_or(0),
+            expected: workload.messages.filter(|_| workload.is_drain()).unwrap_or(0),
             faults: Faults::default(),
             sent: 0,
             delivered: 0,

@@ -8,7 +8,7 @@ use super::Error;
 use super::latency::Latencies;
 use super::ledger::Ledger;
 use super::stamp::{Clock, Glance, Stamp};
-use super::stream::Stream;
+use super::stream::{Input, Scratch, Stream};
 use crate::message::schema::VERSION_NEWEST_LAYOUT;
 use crate::protocol::openwire::frame::Splitter;
 use crate::protocol::openwire::peer::{Dispatch, Endpoint, Incoming, Peer, Request};
@@ -37,12 +37,10 @@ pub struct Tally {
 
 impl Tally {
     #[inline]
-    pub fn note_delivery(&mut self, consumer: u16, message: &Glance<'_>) -> Result<(), Error> {
-        let stamp = Stamp::decode(message.body)?;
+    pub fn note_delivery(&mut self, consumer: u16, stamp: Stamp) {
         self.ledger.note_delivered(consumer, stamp);
         self.first_delivery_ns.get_or_insert(self.now_ns);
         self.note_completed(stamp.due_ns, 1);
-        Ok(())
     }
 
     #[inline]
@@ -97,7 +95,16 @@ pub trait Role {
         Ok(())
     }
 
+    fn keep_alive(&mut self, conversation: &mut Conversation) {
+        conversation.peer.tell(Request::KeepAlive);
+    }
+
     fn close(&mut self, _: &mut Conversation, _: &mut Tally) {}
+
+    /// The last thing written. It gets no reply.
+    fn say_goodbye(&mut self, conversation: &mut Conversation) {
+        conversation.peer.tell(Request::Shutdown);
+    }
 }
 
 pub struct Idle;
@@ -127,6 +134,16 @@ impl Conversation {
     pub fn expect_reply(&mut self, tally: &mut Tally) {
         self.unanswered += 1;
         tally.unanswered += 1;
+    }
+
+    /// Those beyond what is owed are ignored.
+    #[inline]
+    pub fn note_replies(&mut self, count: u32, role: &mut dyn Role, tally: &mut Tally) {
+        for _ in 0..count.min(self.unanswered) {
+            self.unanswered -= 1;
+            tally.unanswered -= 1;
+            role.handle_reply(tally);
+        }
     }
 }
 
@@ -159,9 +176,9 @@ impl Link {
     }
 
     /// Reads once and writes once, so that no link starves another.
-    pub fn serve(&mut self, buffer: &mut [u8], decrypted: &mut Vec<u8>, tally: &mut Tally) -> Result<Wait, Error> {
+    pub fn serve(&mut self, scratch: &mut Scratch, tally: &mut Tally) -> Result<Wait, Error> {
         if self.may_read {
-            self.read(buffer, decrypted, tally)?;
+            self.read(scratch, tally)?;
         }
         let mut wait = Wait::Nothing;
         if self.conversation.peer.output.is_empty() {
@@ -196,15 +213,9 @@ impl Link {
         self.stream.flush()
     }
 
-    fn read(&mut self, buffer: &mut [u8], decrypted: &mut Vec<u8>, tally: &mut Tally) -> Result<(), Error> {
-        let capacity = buffer.len();
-        let (count, mut input) = match self.stream.read(buffer, decrypted) {
-            Ok((0, _)) => return Err(Error::Closed),
-            Ok(read) => read,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => (0, [].as_slice()),
-            Err(error) => return Err(error.into()),
-        };
-        self.may_read = count == capacity || self.is_hung_up;
+    fn read(&mut self, scratch: &mut Scratch, tally: &mut Tally) -> Result<(), Error> {
+        let Input { bytes: mut input, may_have_more } = self.stream.read(scratch)?.ok_or(Error::Closed)?;
+        self.may_read = may_have_more || self.is_hung_up;
         tally.now_ns = tally.clock.now_ns();
         if !self.role.speaks_openwire() {
             return self.role.handle_bytes(input, &mut self.conversation, tally);
@@ -228,7 +239,9 @@ impl Link {
             Incoming::Refused { command, .. } if self.conversation.may_fail.remove(&command) => {
                 self.handle_reply(tally);
             }
-            Incoming::Refused { exception, .. } | Incoming::Error(exception) => return Err(Error::Refused(exception)),
+            Incoming::Refused { exception, .. } | Incoming::Error(exception) => {
+                return Err(Error::Refused(exception.to_string()));
+            }
             Incoming::Handshake(offer) if offer.version < VERSION_NEWEST_LAYOUT => {
                 return Err(Error::Version(offer.version));
             }
@@ -239,10 +252,6 @@ impl Link {
     }
 
     fn handle_reply(&mut self, tally: &mut Tally) {
-        if self.conversation.unanswered > 0 {
-            self.conversation.unanswered -= 1;
-            tally.unanswered -= 1;
-            self.role.handle_reply(tally);
-        }
+        self.conversation.note_replies(1, self.role.as_mut(), tally);
     }
 }

@@ -1,10 +1,11 @@
-//! `ringmq bench`: a load generator for any OpenWire broker.
+//! `ringmq bench`: a load generator for any OpenWire broker, in that protocol or in STOMP, MQTT or AMQP.
 //!
 //! One thread drives every connection, so that the broker has the rest of the machine. Each message carries its
 //! producer, its number and the time it was due, and a run fails unless each arrives once and in order.
 
 mod arguments;
 mod consumer;
+mod dialect;
 mod exchange;
 mod generator;
 mod latency;
@@ -16,11 +17,11 @@ mod plot;
 mod producer;
 mod report;
 mod stamp;
-mod stomp;
 mod strand;
 mod stream;
 mod template;
 mod usage;
+mod websocket;
 mod workload;
 
 use std::io::{self, Write};
@@ -30,7 +31,8 @@ pub use arguments::Arguments;
 
 use crate::message::WireError;
 use crate::protocol::openwire::frame::Oversized;
-use crate::protocol::openwire::peer::{Exception, IncomingError};
+use crate::protocol::openwire::peer::IncomingError;
+use crate::protocol::{amqp, mqtt, stomp};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -44,16 +46,18 @@ pub enum Error {
     Closed,
     #[error("the broker speaks OpenWire version {0}, and 10 or later is needed")]
     Version(u8),
-    #[error("the broker refused a command: {:?}", .0.to_string())]
-    Refused(Exception),
+    #[error("the broker refused a command: {0:?}")]
+    Refused(String),
     #[error("the broker's reply is not OpenWire: {0}")]
     Oversized(#[from] Oversized),
     #[error("the broker's reply is not OpenWire: {0}")]
     Incoming(#[from] IncomingError),
     #[error("the broker's reply is not STOMP: {0}")]
-    Frame(#[from] crate::protocol::stomp::frame::FrameError),
-    #[error("the broker refused a STOMP command: {0:?}")]
-    Stomp(String),
+    Stomp(#[from] stomp::frame::FrameError),
+    #[error("the broker's reply is not MQTT: {0}")]
+    Mqtt(#[from] mqtt::wire::Fault),
+    #[error("the broker's reply is not AMQP: {0}")]
+    Amqp(#[from] amqp::codec::Malformed),
     #[error("a dispatched message is malformed, or not from this tool: {0}")]
     Message(#[from] WireError),
     #[error("the broker left a command unanswered for longer than --patience")]

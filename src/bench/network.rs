@@ -11,12 +11,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use super::Error;
+use super::dialect::Protocol;
 use super::link::{ENDPOINT, Link, Role, Tally, Wait};
 use super::stamp::NANOS_PER_MILLI;
-use super::stream::Stream;
+use super::stream::{Scratch, Stream};
 use crate::protocol::openwire::peer::{Login, Peer, Request};
 
-const READ_BYTES: usize = 256 * 1024;
 const EVENTS_MAX: usize = 1024;
 const TIMER: Token = Token(usize::MAX);
 /// The loop wakes this long before a send is due and spins, so that its own waking is not charged to the broker.
@@ -27,12 +27,19 @@ const KEEP_ALIVE_NS: u64 = INACTIVITY_MS / 3 * NANOS_PER_MILLI;
 
 pub struct Target {
     pub address: String,
-    /// Where producers and consumers connect, if they speak STOMP.
-    pub stomp_address: Option<String>,
+    pub load_port: Option<LoadPort>,
     pub tls: Option<Arc<rustls::ClientConfig>>,
     pub user: Option<String>,
     pub password: Option<String>,
     pub pid: Option<u32>,
+}
+
+/// Where producers and consumers connect, if they do not speak OpenWire.
+pub struct LoadPort {
+    pub protocol: Protocol,
+    pub address: String,
+    /// Given if the port speaks WebSocket.
+    pub subprotocol: Option<&'static str>,
 }
 
 pub struct Network {
@@ -43,8 +50,7 @@ pub struct Network {
     timer: OwnedFd,
     timer_ns: u64,
     keep_alive_ns: u64,
-    buffer: Vec<u8>,
-    decrypted: Vec<u8>,
+    scratch: Scratch,
     /// The links to serve in the next turn, whether or not their sockets stir.
     pending: Vec<usize>,
     /// When the first of them has something to do.
@@ -67,8 +73,7 @@ impl Network {
             timer,
             timer_ns: 0,
             keep_alive_ns: tally.now_ns + KEEP_ALIVE_NS,
-            buffer: vec![0; READ_BYTES],
-            decrypted: Vec::new(),
+            scratch: Scratch::default(),
             pending: Vec::new(),
             pending_ns: 0,
             links: Vec::new(),
@@ -78,11 +83,16 @@ impl Network {
 
     /// Logs in and opens the role, without waiting for the replies.
     pub fn connect(&mut self, login: Login<'_>, role: Box<dyn Role>) -> Result<(), Error> {
-        let stomp_address = self.target.stomp_address.as_ref().filter(|_| !role.speaks_openwire());
-        let (index, address) = (self.links.len(), stomp_address.unwrap_or(&self.target.address));
-        let mut stream = Stream::connect(address, self.target.tls.as_ref())
-            .map_err(|source| Error::Connect { address: address.clone(), source })?;
-        self.poll.registry().register(&mut stream.socket, Token(index), Interest::READABLE | Interest::WRITABLE)?;
+        let load_port = self.target.load_port.as_ref().filter(|_| !role.speaks_openwire());
+        let (index, address) = (self.links.len(), load_port.map_or(&self.target.address, |port| &port.address));
+        let mut stream =
+            Stream::connect(address, self.target.tls.as_ref(), load_port.and_then(|port| port.subprotocol))
+                .map_err(|source| Error::Connect { address: address.clone(), source })?;
+        self.poll.registry().register(
+            &mut stream.transport.socket,
+            Token(index),
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
 
         // As long as the Java client's, because every send and ack repeats it.
         let id = format!("ID:bench-{}-{}-1:{index}", std::process::id(), self.tally.now_ns / NANOS_PER_MILLI);
@@ -99,7 +109,7 @@ impl Network {
     }
 
     /// Has links served after they were changed from outside.
-    pub fn wake(&mut self, links: std::ops::Range<usize>) {
+    fn wake(&mut self, links: std::ops::Range<usize>) {
         self.pending.extend(links);
         self.pending_ns = 0;
     }
@@ -113,8 +123,7 @@ impl Network {
         self.wait(deadline_ns)?;
         if self.tally.now_ns >= self.keep_alive_ns {
             self.keep_alive_ns = self.tally.now_ns + KEEP_ALIVE_NS;
-            let links = self.links.iter_mut().filter(|link| link.role.speaks_openwire());
-            links.for_each(|link| link.conversation.peer.tell(Request::KeepAlive));
+            self.links.iter_mut().for_each(|link| link.role.keep_alive(&mut link.conversation));
             self.wake_all();
         }
         let mut served = std::mem::take(&mut self.pending);
@@ -124,13 +133,12 @@ impl Network {
         self.pending_ns = u64::MAX;
         let mut kept = 0;
         for position in 0..served.len() {
-            let due_ns =
-                match self.links[served[position]].serve(&mut self.buffer, &mut self.decrypted, &mut self.tally)? {
-                    Wait::Socket => continue,
-                    Wait::Deliveries => u64::MAX,
-                    Wait::Until(due_ns) => due_ns,
-                    Wait::Nothing => 0,
-                };
+            let due_ns = match self.links[served[position]].serve(&mut self.scratch, &mut self.tally)? {
+                Wait::Socket => continue,
+                Wait::Deliveries => u64::MAX,
+                Wait::Until(due_ns) => due_ns,
+                Wait::Nothing => 0,
+            };
             self.pending_ns = self.pending_ns.min(due_ns);
             served[kept] = served[position];
             kept += 1;
@@ -167,9 +175,7 @@ impl Network {
     pub fn hang_up(&mut self, kept: usize) -> Result<(), Error> {
         self.pending.retain(|index| *index < kept);
         self.links.drain(kept..).try_for_each(|mut link| {
-            if link.role.speaks_openwire() {
-                link.conversation.peer.tell(Request::Shutdown);
-            }
+            link.role.say_goodbye(&mut link.conversation);
             link.write()
         })
     }

@@ -11,24 +11,67 @@ use crate::message::Field;
 use crate::protocol::openwire::peer::{Peer, Request, Step};
 
 /// A write carries about this much, which stays in the processor's cache.
-pub const BURST_BYTES: usize = 128 * 1024;
+const BURST_BYTES: usize = 128 * 1024;
 
-/// Decides when a producer's next message is due.
+/// Decides when a producer's next message is due, and whether it may go.
 pub struct Pace {
     producer: u16,
     producers: u64,
     rate: u64,
     quota: u64,
+    unconfirmed_max: usize,
+    in_flight_max: u64,
     pub sequence: u64,
+}
+
+/// The sends that share one write.
+pub struct Burst {
+    sequence_first: u64,
+    /// How many the limit on messages in flight allows.
+    room: u64,
 }
 
 impl Pace {
     pub fn new(workload: &Workload, producer: u16) -> Self {
-        let quota = workload.quota_of(producer);
-        Self { producer, producers: workload.producers.into(), rate: workload.rate, quota, sequence: 0 }
+        Self {
+            producer,
+            producers: workload.producers.into(),
+            rate: workload.rate,
+            quota: workload.quota_of(producer),
+            unconfirmed_max: workload.window.max(1) as usize,
+            in_flight_max: (workload.in_flight / u64::from(workload.producers)).max(workload.transaction.max(1).into()),
+            sequence: 0,
+        }
     }
 
-    pub fn is_over(&self, tally: &Tally) -> bool {
+    pub fn start_burst(&self, tally: &mut Tally) -> Burst {
+        tally.now_ns = tally.clock.now_ns();
+        let room = self.in_flight_max.saturating_sub(tally.ledger.in_flight(self.producer));
+        Burst { sequence_first: self.sequence, room }
+    }
+
+    /// As [`Self::peek`], but only while the window, the limit on messages in flight and the write have room.
+    #[inline]
+    pub fn admit(
+        &self,
+        burst: &Burst,
+        unconfirmed: usize,
+        conversation: &Conversation,
+        tally: &Tally,
+    ) -> Result<Stamp, Wait> {
+        match self.peek(tally)? {
+            _ if unconfirmed >= self.unconfirmed_max => Err(Wait::Socket),
+            _ if self.sequence - burst.sequence_first == burst.room => Err(Wait::Deliveries),
+            _ if conversation.peer.output.len() >= BURST_BYTES => Err(Wait::Nothing),
+            stamp => Ok(stamp),
+        }
+    }
+
+    pub fn end_burst(&self, burst: Burst, tally: &mut Tally) {
+        tally.ledger.note_sent(self.producer, self.sequence - burst.sequence_first);
+    }
+
+    fn is_over(&self, tally: &Tally) -> bool {
         tally.sending_since_ns.is_none() || self.sequence == self.quota
     }
 
@@ -68,7 +111,6 @@ pub struct Producer {
     templates: Vec<Template>,
     strander: Option<Strander>,
     pace: Pace,
-    in_flight_max: u64,
     transaction_last: i64,
     branch: Option<Branch>,
     uncommitted: Option<Batch>,
@@ -83,7 +125,6 @@ impl Producer {
             templates: Vec::new(),
             strander: Strander::new(workload, index),
             pace: Pace::new(workload, index),
-            in_flight_max: (workload.in_flight / u64::from(workload.producers)).max(workload.transaction.max(1).into()),
             transaction_last: 0,
             branch: None,
             uncommitted: None,
@@ -173,21 +214,16 @@ impl Role for Producer {
             let transaction = template::transaction(&self.workload, self.transaction_last, &conversation.peer);
             conversation.peer.ask(Request::Transaction(Step::CommitTwoPhase, &transaction));
         }
-        tally.now_ns = tally.clock.now_ns();
-        let (first, room) = (self.pace.sequence, self.in_flight_max.saturating_sub(tally.ledger.in_flight(self.index)));
+        let burst = self.pace.start_burst(tally);
         let wait = loop {
-            let stamp = match self.pace.peek(tally) {
+            match self.pace.admit(&burst, self.unconfirmed.len(), conversation, tally) {
+                Ok(stamp) => self.send(stamp, conversation, tally),
                 Err(wait) => break wait,
-                Ok(_) if self.unconfirmed.len() >= self.workload.window.max(1) as usize => break Wait::Socket,
-                Ok(stamp) if stamp.sequence - first == room => break Wait::Deliveries,
-                Ok(_) if conversation.peer.output.len() >= BURST_BYTES => break Wait::Nothing,
-                Ok(stamp) => stamp,
-            };
-            self.send(stamp, conversation, tally);
+            }
             self.pace.sequence += 1;
         };
         self.strander.iter_mut().for_each(|strander| strander.catch_up(self.pace.sequence, &mut conversation.peer));
-        tally.ledger.note_sent(self.index, self.pace.sequence - first);
+        self.pace.end_burst(burst, tally);
         if self.pace.is_over(tally) {
             self.commit(conversation, tally);
         }

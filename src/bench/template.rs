@@ -20,11 +20,16 @@ pub fn transaction(workload: &Workload, number: i64, peer: &Peer) -> Transaction
     }
 }
 
-/// What all of a lane's messages have in common. The body is random, so that nothing can compress it.
-pub fn draft(workload: &Workload, producer: u16, lane: u16) -> Draft<'static> {
+/// It is random, so that nothing can compress it.
+pub fn body(workload: &Workload, producer: u16) -> Vec<u8> {
     let mut body = vec![0; workload.size as usize];
     fastrand::Rng::with_seed(producer.into()).fill(&mut body);
-    let draft = Draft::new(&workload.target_of(producer, lane)).body(BodyKind::Bytes, &body);
+    body
+}
+
+/// What all of a lane's messages have in common.
+pub fn draft(workload: &Workload, producer: u16, lane: u16) -> Draft<'static> {
+    let draft = Draft::new(&workload.target_of(producer, lane)).body(BodyKind::Bytes, &body(workload, producer));
     let draft = draft.persistent(workload.persistent).expiration_ms(workload.expiration_ms);
     workload.properties.iter().fold(draft, |draft, (name, value)| draft.text_property(name, value))
 }

@@ -164,8 +164,8 @@ impl Workload {
             ),
             (!sends || receives || self.window > 0, "without consumers, receipts are what is counted: set --window"),
             (self.transaction == 0 || self.window > 0, "--transaction needs a --window of at least 1 commit"),
-            (sends || !receives || self.messages.is_some(), "without producers, --messages must say how many wait"),
-            (sends || !receives || self.pattern == Pattern::Queue, "only queues can be drained without producers"),
+            (!self.is_drain() || self.messages.is_some(), "without producers, --messages must say how many wait"),
+            (!self.is_drain() || self.pattern == Pattern::Queue, "only queues can be drained without producers"),
             (self.messages.is_none() || self.warm_up.is_none(), "--messages measures all of a run: drop --warm-up"),
             (self.duration != Some(Duration::ZERO), "--duration must be above 0"),
             (
@@ -221,6 +221,16 @@ impl Workload {
             Pattern::VirtualTopic => Destination::queue(&format!("Consumer.{consumer}.{}", target.name())),
             _ => target,
         }
+    }
+
+    /// A durable subscriber's. It is the same in each run, so that a run can remove what an aborted one left.
+    pub fn client_id_of(&self, consumer: u16) -> Option<String> {
+        (self.pattern == Pattern::DurableTopic).then(|| format!("{}.{consumer}", self.stem()))
+    }
+
+    /// Whether the run only reads what an earlier one kept.
+    pub fn is_drain(&self) -> bool {
+        self.producers == 0 && self.consumers > 0
     }
 
     /// How many deliveries each message of a producer makes.

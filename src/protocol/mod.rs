@@ -10,7 +10,7 @@ mod opening;
 pub mod openwire;
 mod session;
 pub mod stomp;
-mod websocket;
+pub(crate) mod websocket;
 mod wire;
 
 pub use dialect::Dialect;

@@ -28,6 +28,7 @@ use self::channel::Channel;
 use self::coordinator::Transaction;
 use self::handshake::Phase;
 use self::link::{Link, LinkKey};
+pub(crate) use self::mapping::Sections;
 use super::openwire::frame::Splitter;
 use super::{Dialect, Wire};
 use crate::client::{Connection, Context, Login, Now};

@@ -5,16 +5,16 @@ use super::wire::{Fault, Result, read_binary, read_number, read_text, read_u16, 
 use crate::message::wire::Reader;
 
 // Each packet's first byte.
-const CONNECT: u8 = 0x10;
+pub const CONNECT: u8 = 0x10;
 pub const CONNACK: u8 = 0x20;
 pub const PUBLISH: u8 = 0x30;
 pub const PUBACK: u8 = 0x40;
 pub const PUBREC: u8 = 0x50;
 pub const PUBREL: u8 = 0x62;
 pub const PUBCOMP: u8 = 0x70;
-const SUBSCRIBE: u8 = 0x82;
+pub const SUBSCRIBE: u8 = 0x82;
 pub const SUBACK: u8 = 0x90;
-const UNSUBSCRIBE: u8 = 0xA2;
+pub const UNSUBSCRIBE: u8 = 0xA2;
 pub const UNSUBACK: u8 = 0xB0;
 const PINGREQ: u8 = 0xC0;
 pub const PINGRESP: u8 = 0xD0;

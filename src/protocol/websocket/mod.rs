@@ -36,9 +36,9 @@ enum State {
 }
 
 /// Stands in for the socket.
-struct Buffers<'a, 'b> {
-    input: &'a mut &'b [u8],
-    output: &'a mut Vec<u8>,
+pub struct Buffers<'a, 'b> {
+    pub input: &'a mut &'b [u8],
+    pub output: &'a mut Vec<u8>,
 }
 
 impl Read for Buffers<'_, '_> {
