@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::replies::Sequel;
 use super::{Admission, Connection, Context, EndpointId, Receipt, RefusalKind, Sends};
 use crate::config::WhenFull;
+use crate::message::Destination;
 use crate::shard::{BranchKey, Request, Send, Unit};
 use crate::store::Purpose;
 
@@ -123,16 +124,17 @@ impl Lanes {
     }
 }
 
-enum Obstacle<'a> {
-    NoRoom(&'a Send),
+enum Obstacle {
+    NoRoom(Destination),
     SpaceOnItsWay,
 }
 
 /// If there is none, the work's disk space has been spent, and it must go ahead.
 #[inline]
-fn admit<'a>(work: &'a Work, context: &mut Context) -> Option<Obstacle<'a>> {
+fn admit(work: &Work, context: &mut Context) -> Option<Obstacle> {
+    let no_room = |send: &Send| Obstacle::NoRoom(send.target.clone());
     if let Some(send) = work.sends.iter().find(|send| !context.views.has_room_for(send)) {
-        return Some(Obstacle::NoRoom(send));
+        return Some(no_room(send));
     }
     if !context.config.persistent {
         return None;
@@ -141,9 +143,15 @@ fn admit<'a>(work: &'a Work, context: &mut Context) -> Option<Obstacle<'a>> {
         Admission::Admitted => None,
         Admission::Soon => Some(Obstacle::SpaceOnItsWay),
         Admission::Refused(shard) => {
-            work.sends.iter().find(|send| send.target.home_shard(context.shard_count) == shard).map(Obstacle::NoRoom)
+            work.sends.iter().find(|send| send.target.home_shard(context.shard_count) == shard).map(no_room)
         }
     }
+}
+
+/// As [`admit`], but a full store does not hold back what it would not keep. Few sends need this closer look.
+fn admit_passing(work: &mut Work, context: &mut Context) -> Option<Obstacle> {
+    work.sends.iter_mut().for_each(|send| send.is_passing = context.views.lets_pass(send));
+    admit(work, context).inspect(|_| work.sends.iter_mut().for_each(|send| send.is_passing = false))
 }
 
 impl Connection {
@@ -178,8 +186,11 @@ impl Connection {
     /// Puts the lane back if it still has something to wait for.
     fn run_lane(&mut self, key: LaneKey, mut lane: Lane, context: &mut Context) {
         (lane.deadline_ms, lane.awaits_space) = (None, false);
-        while let Some((came_ms, work)) = lane.waiting.front().filter(|_| !lane.awaits_unit) {
-            let obstacle = admit(work, context);
+        while let Some((came_ms, work)) = lane.waiting.front_mut().filter(|_| !lane.awaits_unit) {
+            let obstacle = match admit(work, context) {
+                Some(Obstacle::NoRoom(_)) if !self.will_stage(&key, work) => admit_passing(work, context),
+                obstacle => obstacle,
+            };
             if let Some(Obstacle::SpaceOnItsWay) = obstacle {
                 lane.awaits_space = true;
                 break;
@@ -189,17 +200,16 @@ impl Connection {
                 if self.lanes.is_impatient && matches!(key, LaneKey::Producer(_)) {
                     return self.lanes.clear(&mut lane);
                 }
-                lane.deadline_ms = match context.config.when_full(context.config.policy_for(&blocked.target)) {
+                lane.deadline_ms = match context.config.when_full(context.config.policy_for(&blocked)) {
                     _ if self.lanes.is_impatient => Some(0),
                     WhenFull::Wait => None,
                     WhenFull::Fail => Some(0),
-                    WhenFull::FailAfter(timeout) => Some(came_ms + timeout.as_millis() as u64),
+                    WhenFull::FailAfter(timeout) => Some(*came_ms + timeout.as_millis() as u64),
                 };
                 if lane.deadline_ms.is_none_or(|deadline_ms| deadline_ms > context.now.mono_ms) {
                     break;
                 }
-                let refusal =
-                    RefusalKind::NoSpace.because(format!("There is no room for a send to {}", blocked.target));
+                let refusal = RefusalKind::NoSpace.because(format!("There is no room for a send to {blocked}"));
                 let work = self.lanes.pop(&mut lane, |_| true).expect("it was just seen");
                 match &key {
                     LaneKey::Producer(_) => self.refuse(work.receipt, refusal, context),
@@ -216,6 +226,11 @@ impl Connection {
         if lane.awaits_unit || !lane.waiting.is_empty() {
             self.lanes.lanes.insert(key, lane);
         }
+    }
+
+    /// A staged send is stored whatever its target.
+    fn will_stage(&self, key: &LaneKey, work: &Work) -> bool {
+        matches!(key, LaneKey::Transaction(branch) if work.task != Task::Commit || self.has_staged(branch))
     }
 
     /// Nothing that the producer sent later may be seen before a fan-out, so the lane waits for its unit. The

@@ -171,7 +171,7 @@ impl Connection {
                 self.undo(key, receipt, Some(RefusalKind::RolledBack.because(text)), context);
             }
             Task::Commit => {
-                let unit = if transaction.staged.is_empty() {
+                let unit = if !self.has_staged(key) {
                     self.unit_of(key, sends, true, context)
                 } else {
                     Unit::deciding(key, BranchStep::Commit, self.stage(key, sends, context))
@@ -191,6 +191,10 @@ impl Connection {
                 self.pace_sends(context);
             }
         }
+    }
+
+    pub(super) fn has_staged(&self, key: &BranchKey) -> bool {
+        !self.transactions[key].staged.is_empty()
     }
 
     /// A step found no room, and may not wait.

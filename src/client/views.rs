@@ -18,6 +18,8 @@ pub struct Views {
     virtual_queues: PatternMap<(usize, Destination)>,
     /// The queues and topics, if the broker has rights.
     existing: HashSet<Destination>,
+    /// What durable subscriptions read, once for each.
+    durable_sources: PatternMap<()>,
     full: HashSet<Destination>,
     room: Vec<Room>,
 }
@@ -30,6 +32,7 @@ impl Views {
             temporaries: BTreeMap::new(),
             virtual_queues: PatternMap::default(),
             existing: HashSet::default(),
+            durable_sources: PatternMap::default(),
             full: HashSet::default(),
             room,
         }
@@ -52,6 +55,8 @@ impl Views {
             }
             ViewChange::Exists(name, true) => _ = self.existing.insert(name),
             ViewChange::Exists(name, false) => _ = self.existing.remove(&name),
+            ViewChange::DurableSource(name, true) => self.durable_sources.insert(&name, ()),
+            ViewChange::DurableSource(name, false) => _ = self.durable_sources.remove(&name, |()| true),
             ViewChange::Full(name, true) => _ = self.full.insert(name),
             ViewChange::Full(name, false) => _ = self.full.remove(&name),
             ViewChange::Room(shard, room) => self.room[shard] = room,
@@ -83,6 +88,14 @@ impl Views {
         let needed = queues.iter().filter(|(_, queue)| !queue.is_pattern() || !is_covered(queue));
         let kind = |rule: usize| if rules[rule].selector_aware { SendKind::IfWanted } else { SendKind::Plain };
         needed.map(|(rule, queue)| (queue.clone(), kind(*rule))).collect()
+    }
+
+    /// Whether no shard would store this send, whatever its delivery mode.
+    pub(super) fn lets_pass(&self, send: &Send) -> bool {
+        send.target.kind().is_topic()
+            && send.kind == SendKind::Plain
+            && !send.is_retained()
+            && self.durable_sources.matching(&send.target).is_empty()
     }
 
     #[inline]

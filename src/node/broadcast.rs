@@ -35,11 +35,14 @@ impl Node {
                 .iter_mut()
                 .filter_map(|(slot, peer)| peer.connection.advise_temporary(advisory).then_some(slot))
                 .collect(),
-            ViewChange::Full(_, false) | ViewChange::Room(..) => {
+            ViewChange::Full(_, false) | ViewChange::DurableSource(_, false) | ViewChange::Room(..) => {
                 self.guests.wake_all();
                 std::mem::take(&mut self.held_back).into_iter().collect()
             }
-            ViewChange::Full(_, true) | ViewChange::VirtualQueue(..) | ViewChange::Exists(..) => Vec::new(),
+            ViewChange::Full(_, true)
+            | ViewChange::DurableSource(_, true)
+            | ViewChange::VirtualQueue(..)
+            | ViewChange::Exists(..) => Vec::new(),
         };
         woken.into_iter().for_each(|slot| self.mark_unflushed(slot));
         if let ViewChange::Room(shard, _) = change {

@@ -93,7 +93,7 @@ impl Shard {
         } else if let SendKind::Retry(subscription) = send.kind {
             self.put_retry(key, subscription, message, put)
         } else {
-            self.fan_out(key, message, put)
+            self.fan_out(key, send, put)
         };
         self.check_full(key, message);
         receipt
@@ -112,7 +112,8 @@ impl Shard {
 
     /// The message is stored once, for all the durable subscriptions that want it.
     #[inline]
-    fn fan_out(&mut self, topic: DestinationKey, message: &Message, put: Put) -> Receipt {
+    fn fan_out(&mut self, topic: DestinationKey, send: &Send, put: Put) -> Receipt {
+        let message = &send.message;
         if message.is_expired(self.now.wall_ms) {
             self.destinations[topic].counters.expired += 1;
             self.advise_message(About::Expired, topic, message);
@@ -131,7 +132,8 @@ impl Shard {
             }
             subscription.enqueued += 1;
             match (subscription.durable.is_some(), subscription.consumer) {
-                (true, _) if put.persistent => stored.push(list),
+                // A passing message may meet a subscription that is too new to have been confirmed.
+                (true, _) if put.persistent && !send.is_passing => stored.push(list),
                 (false, Some(consumer)) if self.may_skip_queue(list, consumer) => {
                     self.deliver_directly(consumer, topic, message)
                 }

@@ -134,6 +134,8 @@ pub enum ViewChange {
     VirtualQueue(Destination, bool),
     /// A queue or topic exists, or no longer does. Only rights need to know.
     Exists(Destination, bool),
+    /// A durable subscription reads this topic or pattern, or no longer does.
+    DurableSource(Destination, bool),
     /// A destination holds its producers back, or no longer does.
     Full(Destination, bool),
     Room(usize, Room),

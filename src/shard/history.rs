@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use super::destination::DestinationKey;
-use super::retained::RETAIN;
+use super::retained::asks_to_be_retained;
 use super::{ConsumerKey, Shard};
 use crate::config::Recovery;
-use crate::message::{Message, Value};
+use crate::message::Message;
 use crate::store::{ListId, Put};
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Shard {
     #[inline]
     pub(super) fn record_history(&mut self, topic: DestinationKey, message: &Message) -> bool {
         let state = &mut self.destinations[topic];
-        let retains = message.property(RETAIN).is_some_and(Value::is_true);
+        let retains = asks_to_be_retained(message);
         if retains {
             self.retain(topic, message);
         } else if state.policy.recovery != Recovery::Retained {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::retained::asks_to_be_retained;
 use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, MemoRequest, ProducerSpec};
 use crate::message::{Destination, Message};
 use crate::store::{ListId, Seq, ShardSet, UnitId};
@@ -94,11 +95,13 @@ pub struct Send {
     pub message: Message,
     pub kind: SendKind,
     pub resend: Resend,
+    /// It was let in without disk space, because no durable subscription read its topic.
+    pub is_passing: bool,
 }
 
 impl Send {
     pub fn new(target: Destination, message: Message, kind: SendKind) -> Self {
-        Self { target, message, kind, resend: Resend::Never }
+        Self { target, message, kind, resend: Resend::Never, is_passing: false }
     }
 
     pub fn is_persistent(&self) -> bool {
@@ -107,7 +110,11 @@ impl Send {
 
     #[inline]
     pub fn takes_disk(&self) -> bool {
-        self.is_persistent() && !self.target.kind().is_temporary()
+        self.is_persistent() && !self.target.kind().is_temporary() && !self.is_passing
+    }
+
+    pub fn is_retained(&self) -> bool {
+        asks_to_be_retained(&self.message)
     }
 }
 

@@ -5,8 +5,13 @@ use super::destination::DestinationKey;
 use crate::message::{Draft, Message, Value};
 use crate::store::{ListId, Put};
 
-pub(super) const RETAIN: &str = "ActiveMQ.Retain";
+const RETAIN: &str = "ActiveMQ.Retain";
 const RETAINED: &str = "ActiveMQ.Retained";
+
+#[inline]
+pub(super) fn asks_to_be_retained(message: &Message) -> bool {
+    message.property(RETAIN).is_some_and(Value::is_true)
+}
 
 /// A retained message that is being read after a start.
 pub(super) struct Loading {

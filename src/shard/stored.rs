@@ -51,7 +51,7 @@ pub fn staged_send(entry: Entry, message: Message) -> Send {
         job => SendKind::Job { due_ms: entry.due_ms(), repeats: job == REPEATING_JOB },
     };
     let resend = if entry.priority() & MAY_BE_RESENT == 0 { Resend::Never } else { Resend::Later };
-    Send { target: message.destination().first_part(), message, kind, resend }
+    Send { resend, ..Send::new(message.destination().first_part(), message, kind) }
 }
 
 /// Whether an entry of a branch is a send, and not a marker.

@@ -7,7 +7,7 @@ use super::catalog::{Definition, Descriptor};
 use super::consumer::ConsumerSlot;
 use super::destination::DestinationKey;
 use super::queue::Queue;
-use super::{Answer, ConsumerSpec, DurableName, Filter, Progress, Shard, Ticket};
+use super::{Answer, ConsumerSpec, DurableName, Filter, Progress, Shard, Ticket, ViewChange};
 use crate::message::Destination;
 use crate::store::ListId;
 
@@ -98,12 +98,19 @@ impl Shard {
             evicted: 0,
             offline_since_ms: 0,
         };
+        self.publish_sources(&subscription, true);
         self.subscriptions.insert(list, subscription);
         sources.iter().for_each(|source| self.watch(source, Watcher::Subscription(list)));
     }
 
     pub(super) fn durable_name(&self, list: ListId) -> Option<&DurableName> {
         self.subscriptions.get(list)?.durable.as_ref()
+    }
+
+    fn publish_sources(&mut self, subscription: &Subscription, exists: bool) {
+        for source in subscription.sources.iter().filter(|_| subscription.durable.is_some()) {
+            self.publish(ViewChange::DurableSource(source.clone(), exists));
+        }
     }
 
     pub(super) fn add_to_topic(&mut self, list: ListId, topic: DestinationKey) {
@@ -133,6 +140,7 @@ impl Shard {
             state.active_ms = self.now.mono_ms;
         }
         self.delete_queue(list);
+        self.publish_sources(&subscription, false);
         if let Some(name) = &subscription.durable {
             self.durables.remove(name);
             self.advise_unsubscribed(name, &subscription);

@@ -225,6 +225,12 @@ impl Log {
         self.urgency = self.urgency.max(urgency);
     }
 
+    /// Goes on in the next segment, whose first batch lets this one be reclaimed.
+    pub fn end_segment(&mut self) {
+        self.roll(Urgency::Soon);
+        self.urgency = Urgency::Soon;
+    }
+
     fn roll(&mut self, urgency: Urgency) {
         self.seal();
         let index = Bytes::from(std::mem::take(&mut self.index));

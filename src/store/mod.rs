@@ -292,6 +292,7 @@ impl Store {
         }
         if !self.log.is_lean {
             self.free_deleted(budget);
+            self.end_wasteful_segment();
             let is_busy = self.shrink_cache(budget) || !self.deleted.is_empty();
             let compact_at_ms = match self.compact(now_ms, disk, budget) {
                 Ok(compact_at_ms) => compact_at_ms,

@@ -63,7 +63,7 @@ fn carries_much(segment: &Segment) -> bool {
 }
 
 /// About how much of the log it takes to reclaim the segment.
-fn cost_bytes(segment: &Segment) -> u64 {
+pub(super) fn cost_bytes(segment: &Segment) -> u64 {
     segment.live_bytes + segment.carried_bytes + BLOCK_BYTES as u64
 }
 

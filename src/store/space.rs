@@ -13,6 +13,7 @@
 //! segment is granted only with a file of its own, and one at a time.
 
 use super::format::round_up_to_block;
+use super::reclaimer::cost_bytes;
 use super::{Notice, Store, StoreEvent};
 
 /// An allowance for what the log adds to a message.
@@ -40,6 +41,7 @@ pub(super) struct Space {
     claimed_bytes: u64,
     is_awaited: bool,
     pub is_spill_refused: bool,
+    was_refused: bool,
 }
 
 impl Store {
@@ -53,6 +55,10 @@ impl Store {
         bytes + self.lendable_bytes() > self.log.files.segment_bytes
     }
 
+    fn last_reserve_bytes(&self) -> u64 {
+        self.log.files.segment_bytes / 4 * 5
+    }
+
     fn charge_for(&self, bytes: u64) -> u64 {
         if self.is_large(bytes) { self.log.files.segment_bytes } else { 2 * bytes }
     }
@@ -60,7 +66,7 @@ impl Store {
     /// Asks for space for `bytes` of messages.
     pub fn claim(&mut self, bytes: u64, purpose: Purpose) -> Claim {
         let segment_bytes = self.log.files.segment_bytes;
-        let floor_bytes = if purpose == Purpose::Send { 2 * segment_bytes } else { segment_bytes / 4 * 5 };
+        let floor_bytes = if purpose == Purpose::Send { 2 * segment_bytes } else { self.last_reserve_bytes() };
         let (charge, is_large) = (self.charge_for(bytes), self.is_large(bytes));
         let claim = if bytes > 0 && self.log.free_bytes() < floor_bytes + self.space.claimed_bytes + charge {
             self.log.files.want_spare()
@@ -76,6 +82,7 @@ impl Store {
             self.log.is_large_claimed |= is_large;
         } else {
             self.space.is_awaited = true;
+            self.space.was_refused |= claim == Claim::Refused;
         }
         claim
     }
@@ -86,6 +93,20 @@ impl Store {
         if self.is_large(bytes) {
             self.log.is_large_claimed = false;
             self.announce_space();
+        }
+    }
+
+    /// Only a sealed segment is reclaimed, and while claims are refused nothing may ever fill the open one. So that is
+    /// ended early if it holds much that is dead, and the spares alone cover what has been promised.
+    pub(super) fn end_wasteful_segment(&mut self) {
+        if !std::mem::take(&mut self.space.was_refused) || self.log.is_large_held() {
+            return;
+        }
+        let segment = &self.log.segments[self.log.current_slot];
+        let is_wasteful = segment.length >= cost_bytes(segment) + self.log.files.segment_bytes / 4;
+        let spare_bytes = self.log.files.spares(segment.number) * self.log.files.segment_bytes;
+        if is_wasteful && spare_bytes >= self.last_reserve_bytes() + self.space.claimed_bytes {
+            self.log.end_segment();
         }
     }
 

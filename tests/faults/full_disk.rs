@@ -9,7 +9,7 @@ use std::{
 };
 
 use ringmq::{
-    message::Destination,
+    message::{Destination, Value},
     protocol::openwire::peer::{AckKind, Step},
 };
 
@@ -147,17 +147,40 @@ fn a_broker_starts_on_a_full_disk_and_commits_and_dead_letters_still_work() {
             client.ack(&delivery, AckKind::Poison, None);
         }
         client.close(consumer);
-        // Both at once, because a move may wait for the space that the other queue's consumer frees.
-        client.subscribe(&Destination::queue("ActiveMQ.DLQ"), None, 10);
-        client.subscribe(&staged, None, 10);
-        let mut received = [0, 0];
-        while received != [count, 400] {
-            let delivery = client.receive();
-            let number = &mut received[usize::from(delivery.message.destination().to_destination() == staged)];
-            assert_eq!(delivery.label(), number.to_string());
-            *number += 1;
-            client.ack(&delivery, AckKind::Individual, None);
+        for (queue, count) in [(Destination::queue("ActiveMQ.DLQ"), count), (staged, 400)] {
+            let consumer = client.subscribe(&queue, None, 10);
+            for number in 0..count {
+                let delivery = client.receive();
+                assert_eq!(delivery.label(), number.to_string());
+                client.ack(&delivery, AckKind::Individual, None);
+            }
+            client.close(consumer);
         }
         send_once_there_is_room(&mut client, &backlog, MESSAGE_BYTES);
+    }
+}
+
+#[test]
+fn a_full_disk_holds_back_only_the_topic_messages_that_it_would_store() {
+    for shards in [1, 2] {
+        let volume = Volume::failing();
+        let broker = volume.0.start(shards);
+        let mut client = Client::named(broker.address, "reader");
+        let [live, kept] = ["live.prices", "kept.prices"].map(Destination::topic);
+        let durable = client.subscribe(&Destination::topic("kept.>"), Some("offline"), 0);
+        client.close(durable);
+        for number in 0..8 {
+            send_until_refused(&mut client, &Destination::queue(&format!("q{number}")));
+        }
+        assert!(is_no_room(&client.send(draft(&kept, "stored", MESSAGE_BYTES)).unwrap_err()));
+        let retained = draft(&live, "stored", MESSAGE_BYTES);
+        assert!(is_no_room(&client.send(retained.property("ActiveMQ.Retain", Value::Bool(true))).unwrap_err()));
+
+        client.subscribe(&live, None, 10);
+        client.send(draft(&live, "plain", MESSAGE_BYTES)).unwrap();
+        let transaction = client.begin();
+        client.post(draft(&live, "committed", MESSAGE_BYTES), Some(&transaction));
+        client.step(Step::CommitOnePhase, &transaction).unwrap();
+        assert_eq!([client.receive().label(), client.receive().label()], ["plain", "committed"]);
     }
 }

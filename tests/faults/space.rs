@@ -165,6 +165,7 @@ fn a_crowd_of_large_senders_takes_turns_and_is_never_in_memory_at_once() {
         }
     });
     let growth_bytes = peak_bytes(&broker) - idle_bytes;
+    println!("the peak grew by {} MiB", growth_bytes >> 20);
     // The peak includes freed blocks that the allocator has yet to give back.
     assert!(growth_bytes < SENDER_COUNT * MESSAGE_BYTES / 2, "{growth_bytes} bytes");
     assert_eq!(Client::connect(broker.address).drain_labels("q").len(), SENDER_COUNT);

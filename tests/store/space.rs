@@ -3,7 +3,7 @@
 use std::io;
 
 use ringmq::store::disk::{Completion, Disk, FileName, Operation, Outcome, Token};
-use ringmq::store::{Origin, Put, StoreEvent, StoreOptions};
+use ringmq::store::{Claim, Origin, Purpose, Put, StoreEvent, StoreOptions};
 
 use crate::rig::{PERSISTENT, Rig, SEGMENT_BYTES, TRANSIENT, options};
 
@@ -84,6 +84,33 @@ fn a_full_disk_holds_producers_back_until_consumers_drain_it() {
         }
         rig.run_until(|rig| rig.store.room().persistent);
         assert_eq!(rig.failure(), None);
+    }
+}
+
+#[test]
+fn moved_messages_that_are_consumed_always_make_room_for_the_next_on_a_full_disk() {
+    for size in (4000..24_000).step_by(1000) {
+        let (mut rig, backlog) = Rig::with_list(options());
+        let dead_letters = rig.create("dead letters");
+        rig.disk.set_capacity(8 * SEGMENT_BYTES);
+        rig.settle();
+        assert_eq!(rig.store.claim(rig.store.lendable_bytes(), Purpose::Send), Claim::Granted);
+        while rig.store.room().persistent {
+            rig.fill(&[backlog], 5, 1000, PERSISTENT);
+            rig.catch_up();
+        }
+        for round in 0..40 {
+            let is_granted = (0..100).any(|_| {
+                rig.now_ms += 50;
+                rig.catch_up();
+                rig.store.claim(size, Purpose::Move) == Claim::Granted
+            });
+            assert!(is_granted, "move {round} of {size} bytes waits for ever");
+            let moved = rig.fill(&[dead_letters], 1, size as usize, PERSISTENT);
+            rig.store.unclaim(size);
+            rig.sync();
+            rig.store.remove(dead_letters, &moved);
+        }
     }
 }
 
