@@ -172,7 +172,10 @@ impl Replies {
     #[inline]
     pub fn tell(&mut self, shard: usize, request: Request, context: &mut Context) {
         self.unapplied.insert(shard);
-        self.unsynced.insert(shard);
+        // The unit that decides a branch syncs what was staged for it.
+        if !matches!(request, Request::Stage(..) | Request::Xa(_)) {
+            self.unsynced.insert(shard);
+        }
         if matches!(request, Request::Settle(_, Outcome::Poisoned(_) | Outcome::Expired)) {
             self.discarding.insert(shard);
         }

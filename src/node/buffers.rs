@@ -61,6 +61,11 @@ impl Buffers {
 }
 
 impl Node {
+    #[inline]
+    pub fn is_short_of_memory(&self) -> bool {
+        self.buffers.is_short()
+    }
+
     /// Counts what a peer holds now, and decides whether that stops its socket from being read.
     #[inline]
     pub(super) fn weigh(&mut self, slot: usize) {

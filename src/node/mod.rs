@@ -109,8 +109,8 @@ impl Node {
     pub fn new(config: Arc<Config>, core: usize, core_count: usize, store: Store, now: Now) -> Self {
         Self {
             core,
-            // A quarter of the memory is for the cache, and as much is left for the index.
-            buffers: buffers::Buffers::new(config.limits.memory_bytes / 2 / core_count as u64),
+            // A quarter of the memory is for the cache. The rest is left for the index and for writes under way.
+            buffers: buffers::Buffers::new(config.limits.memory_bytes / 3 / core_count as u64),
             units: units::Units::new(store.epoch(), core),
             space: space::Space::default(),
             context: Context::new(config.clone(), core_count, store.lendable_bytes(), now),

@@ -16,6 +16,7 @@ use super::{
     data_directory::DataDirectory,
     disk::RealDisk,
     executor::{self, IoPoll},
+    freed_memory::FreedMemory,
     letter::{Event, Inbox, Letter, Stage},
     passwords::PasswordChecker,
     sockets::Sockets,
@@ -129,13 +130,16 @@ struct Core<'cores> {
 
 impl Core<'_> {
     async fn run(&mut self) -> Result<Infallible, ServeError> {
-        let io_poll = IoPoll::new()?;
+        let (io_poll, mut freed_memory) = (IoPoll::new()?, FreedMemory::default());
         loop {
             let now = self.cores.clock.now();
             for letter in self.inbox.take() {
                 self.handle_letter(letter, now)?;
             }
-            self.sockets.read_round(&mut self.node, now);
+            let read_bytes = self.sockets.read_round(&mut self.node, now);
+            if self.node.is_short_of_memory() {
+                freed_memory.return_after(read_bytes);
+            }
 
             let next_turn_ms =
                 self.node.turn(now, &mut self.disk).map_err(|cause| self.cores.store_failed(self.index, cause))?;

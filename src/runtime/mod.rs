@@ -16,6 +16,7 @@ pub mod data_directory;
 pub mod disk;
 mod error;
 mod executor;
+mod freed_memory;
 mod handle;
 mod letter;
 mod mailbox;

@@ -191,14 +191,15 @@ impl Sockets {
         !self.readable.is_empty()
     }
 
-    /// Gives the node one round's bytes, from the sockets that have waited longest.
-    pub fn read_round(&mut self, node: &mut Node, now: Now) {
+    /// Gives the node one round's bytes, from the sockets that have waited longest. Returns about how many.
+    pub fn read_round(&mut self, node: &mut Node, now: Now) -> usize {
         let mut round_bytes = 0;
         while round_bytes < ROUND_BYTES_MAX
             && let Some(id) = self.readable.pop_front()
         {
             round_bytes += READ_COST_BYTES + self.read(id, node, now);
         }
+        round_bytes
     }
 
     fn read(&mut self, id: SocketId, node: &mut Node, now: Now) -> usize {

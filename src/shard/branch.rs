@@ -2,7 +2,8 @@
 //!
 //! A branch's sends lie in a list of their own, which spills to disk like any other. A unit decides the branch by
 //! putting a marker into that list on every shard. After a commit, each shard drains its list into the destinations
-//! in atomic slices, and goes on after a crash, so a transaction may be larger than memory.
+//! in atomic slices, and goes on after a crash, so a transaction may be larger than memory. A list that makes
+//! only one slice is drained by the commit's own part, which saves a sync.
 //!
 //! | Markers found by recovery | Meaning          | Action                           |
 //! |---------------------------|------------------|----------------------------------|
@@ -23,6 +24,7 @@ use crate::store::{Claim, Purpose, Put, RECORD_BYTES, UnitId};
 
 /// How much one atomic slice of a drain holds.
 const SLICE_BYTES: usize = 256 << 10;
+const FOLDED_SENDS_MAX: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Branches {
@@ -37,6 +39,8 @@ struct Branch {
     acks: Vec<(Option<ConsumerKey>, Flight)>,
     /// The marker, once it is prepared.
     prepared: Option<Seq>,
+    /// The staged sends that its commit's part carries.
+    folded: Vec<Seq>,
 }
 
 struct Drain {
@@ -80,6 +84,7 @@ impl Shard {
                 list: self.store.create_list(is_stored.then(|| descriptor.encode())),
                 acks: Vec::new(),
                 prepared: None,
+                folded: Vec::new(),
             }
         });
         // A failover client replays a branch that it has already prepared.
@@ -104,6 +109,31 @@ impl Shard {
         }
     }
 
+    /// Makes the staged sends part of the commit itself, if they are few, at hand and have room. Returns the bytes
+    /// that it has claimed for them.
+    pub(super) fn fold_into_commit(&mut self, part: &mut Part) -> Option<u64> {
+        let (key, _) = part.branch.as_ref().filter(|(_, step)| *step == BranchStep::Commit)?;
+        let list = self.branches.undecided.get(key)?.list;
+        let is_small = self.store.bytes(list) <= self.slice_bytes() as u64 && self.store.len(list) <= FOLDED_SENDS_MAX;
+        if !is_small || !self.branches.draining.is_empty() {
+            return None;
+        }
+        let staged = || self.store.entries_from(list, 0).filter(is_staged);
+        let sends = staged().map(|entry| Some(staged_send(entry, self.store.message(entry.seq())?.clone())));
+        let sends: Vec<_> = sends.collect::<Option<_>>()?;
+        let (folded, claimed_bytes) = (staged().map(|entry| entry.seq()).collect(), disk_bytes(&sends));
+        if self.store.claim(claimed_bytes, Purpose::Move) != Claim::Granted {
+            return None;
+        }
+        self.branches.undecided.get_mut(key).expect("it was just seen").folded = folded;
+        part.sends.extend(sends);
+        Some(claimed_bytes)
+    }
+
+    fn slice_bytes(&self) -> usize {
+        SLICE_BYTES.min(self.store.lendable_bytes() as usize / 2)
+    }
+
     /// Runs inside the deciding unit's part. Returns the deliveries that a commit consumes.
     pub(super) fn log_branch_step(&mut self, key: &BranchKey, step: BranchStep) -> Vec<Flight> {
         let Some(mut branch) = self.branches.undecided.remove(key) else { return Vec::new() };
@@ -114,6 +144,7 @@ impl Shard {
                 branch.prepared = Some(self.put_marker(branch.list, PREPARED));
             }
             BranchStep::Commit => {
+                self.store.remove(branch.list, &branch.folded);
                 self.put_marker(branch.list, COMMITTED);
                 consumed =
                     branch.acks.drain(..).map(|(consumer, flight)| self.commit_claim(consumer, flight)).collect();
@@ -192,7 +223,7 @@ impl Shard {
         if self.store.entries_from(list, 0).any(|entry| is_staged(&entry)) {
             self.branches.draining.push_back(drain);
         } else {
-            // It only acknowledges, so it must not queue behind one that waits for disk space.
+            // It has nothing to move, so it must not queue behind one that waits for disk space.
             self.branches.draining.push_front(drain);
             self.branches.awaits_disk = false;
         }
@@ -208,7 +239,7 @@ impl Shard {
                 return;
             }
             let mut drain = self.branches.draining.pop_front().expect("it is busy");
-            let slice_bytes = SLICE_BYTES.min(self.store.lendable_bytes() as usize / 2);
+            let slice_bytes = self.slice_bytes();
             let (mut slice, mut bytes) = (Vec::new(), 0);
             let mut next = self.store.entries_from(drain.list, 0).find(is_staged);
             while let Some(entry) = next.filter(|_| bytes < slice_bytes && slice.len() < *budget) {
@@ -267,9 +298,10 @@ impl Shard {
             (Some((PREPARED, marker)), Some(xid)) => {
                 let acks =
                     acked.into_iter().filter_map(|(list, seq)| Some((None, self.restore_claim(list, seq)?))).collect();
-                self.branches
-                    .undecided
-                    .insert(BranchKey::Xa(xid.clone()), Branch { list, acks, prepared: Some(marker) });
+                self.branches.undecided.insert(
+                    BranchKey::Xa(xid.clone()),
+                    Branch { list, acks, prepared: Some(marker), folded: Vec::new() },
+                );
                 let keeper = keeper_of(&xid.0, self.shard_count);
                 let request = Request::Xa(Box::new(XaRequest { xid, action: XaAction::Recovered(self.index) }));
                 self.out.notices.push(Notice::Request(keeper, request));

@@ -26,18 +26,20 @@ struct Effects {
 }
 
 impl Shard {
-    pub(super) fn log_part(&mut self, unit: UnitId, shards: Option<ShardSet>, part: Part) {
+    pub(super) fn log_part(&mut self, unit: UnitId, shards: Option<ShardSet>, mut part: Part) {
         let Some(shards) = shards else {
             let effects = self.apply(part);
             self.show(unit, effects);
             return self.out.notices.push(Notice::Part(unit, PartProgress::Logged));
         };
+        let claimed_bytes = self.fold_into_commit(&mut part);
         let body_bytes: usize = part.sends.iter().map(|send| send.message.bytes().len()).sum();
         let record_count = 1 + part.sends.len() + part.acks.len() + part.removals.len();
         let id = self.store.begin_part(unit, shards, body_bytes + record_count * RECORD_BYTES as usize);
         self.parts.held = Some(Vec::new());
         let effects = self.apply(part);
         self.store.end_part();
+        claimed_bytes.into_iter().for_each(|bytes| self.store.unclaim(bytes));
         self.parts.unsynced.push_back((self.store.request_sync(), unit));
         self.parts.undecided.insert(unit, effects);
         self.parts.unreleased.insert(unit, id);

@@ -41,7 +41,8 @@ pub fn staged_put(send: &Send) -> Put {
         SendKind::Job { due_ms, repeats } => (if repeats { REPEATING_JOB } else { JOB }, due_ms),
     };
     let resent = if send.resend == Resend::Never { 0 } else { MAY_BE_RESENT };
-    Put { persistent: send.is_persistent(), due_ms, priority: kind | resent, ..Put::default() }
+    // It counts only with the unit that decides its branch, so it can share that one's sync.
+    Put { persistent: send.is_persistent(), due_ms, priority: kind | resent, may_linger: true, ..Put::default() }
 }
 
 pub fn staged_send(entry: Entry, message: Message) -> Send {

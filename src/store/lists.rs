@@ -202,7 +202,8 @@ impl Store {
             self.keys.clear();
             self.keys.extend(lists.iter().map(|&list| self.lists[list].key));
             let head = PutHead::of(&entry, &self.keys, put.origin);
-            entry.set_place(self.log.append_put(head, message.bytes(), Urgency::Now));
+            let urgency = if put.may_linger { Urgency::Soon } else { Urgency::Now };
+            entry.set_place(self.log.append_put(head, message.bytes(), urgency));
             self.log.segments.charge(&entry);
             self.cache.insert_logged(seq, message.clone(), self.log.open_mark());
         } else {

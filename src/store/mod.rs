@@ -101,6 +101,8 @@ pub struct Put {
     pub redeliveries: u16,
     /// Whether [`Store::may_deliver`] refuses a persistent message until it is synced.
     pub hidden_until_synced: bool,
+    /// Whether its write may wait a moment for company, as an ack's does.
+    pub may_linger: bool,
     /// For [`Store::has_seen`].
     pub origin: Option<Origin>,
 }

@@ -73,11 +73,12 @@ fn a_few_waiting_messages_of_any_kind_do_not_pin_the_disk() {
     assert_eq!(client.drain_labels("stuck"), [["never consumed"; STUCK_COUNT], ["prepared"; STUCK_COUNT]].concat());
 }
 
+const LITTLE_MEMORY_BYTES: usize = 64 << 20;
 const FLOOD_COUNT: usize = 4000;
 const FLOOD_MESSAGE_BYTES: usize = 100 << 10;
 
 fn with_little_memory() -> Home {
-    Home::with_config("[[listeners]]\naddress = '127.0.0.1:0'\n[limits]\nmemory = '64 MiB'\n")
+    Home::with_config(&format!("[[listeners]]\naddress = '127.0.0.1:0'\n[limits]\nmemory = {LITTLE_MEMORY_BYTES}\n"))
 }
 
 fn peak_bytes(broker: &Broker) -> usize {
@@ -95,7 +96,7 @@ fn assert_flood_arrives(client: &mut Client, broker: &Broker, idle_bytes: usize)
     }
     let growth_bytes = peak_bytes(broker) - idle_bytes;
     println!("the peak grew by {} MiB", growth_bytes >> 20);
-    assert!(growth_bytes < FLOOD_COUNT * FLOOD_MESSAGE_BYTES / 3, "{growth_bytes} bytes");
+    assert!(growth_bytes < LITTLE_MEMORY_BYTES, "{growth_bytes} bytes");
 }
 
 #[test]
@@ -166,7 +167,7 @@ fn a_crowd_of_large_senders_takes_turns_and_is_never_in_memory_at_once() {
     });
     let growth_bytes = peak_bytes(&broker) - idle_bytes;
     println!("the peak grew by {} MiB", growth_bytes >> 20);
-    // The peak includes freed blocks that the allocator has yet to give back.
-    assert!(growth_bytes < SENDER_COUNT * MESSAGE_BYTES / 2, "{growth_bytes} bytes");
+    // One frame may always be finished, and one written.
+    assert!(growth_bytes < LITTLE_MEMORY_BYTES + 2 * MESSAGE_BYTES, "{growth_bytes} bytes");
     assert_eq!(Client::connect(broker.address).drain_labels("q").len(), SENDER_COUNT);
 }

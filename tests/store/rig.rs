@@ -7,8 +7,15 @@ use ringmq::store::simulated_disk::SimulatedDisk;
 use ringmq::store::{ListId, Put, Recovery, Seq, Store, StoreError, StoreEvent, StoreOptions};
 
 pub const SEGMENT_BYTES: u64 = 64 << 10;
-pub const PERSISTENT: Put =
-    Put { persistent: true, due_ms: 0, priority: 4, redeliveries: 0, hidden_until_synced: false, origin: None };
+pub const PERSISTENT: Put = Put {
+    persistent: true,
+    due_ms: 0,
+    priority: 4,
+    redeliveries: 0,
+    hidden_until_synced: false,
+    may_linger: false,
+    origin: None,
+};
 pub const TRANSIENT: Put = Put { persistent: false, ..PERSISTENT };
 
 pub fn options() -> StoreOptions {
