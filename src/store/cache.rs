@@ -3,10 +3,10 @@
 //! A body that is in the log can simply be dropped. One that is not must be spilled first, so the
 //! two kinds are kept in separate orders.
 
-use foldhash::HashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::directory::Directory;
 use super::{ListId, LogMark, Seq};
 use crate::message::Message;
 
@@ -41,7 +41,7 @@ struct Order {
 #[derive(Default)]
 pub(super) struct Cache {
     residents: Slab<Resident>,
-    by_seq: HashMap<Seq, u32>,
+    by_seq: Directory,
     logged: Order,
     unlogged: Order,
     turns_passed: u64,
@@ -56,8 +56,9 @@ impl Cache {
         self.unlogged.bytes
     }
 
+    #[inline]
     pub fn get(&self, seq: Seq) -> Option<&Message> {
-        self.by_seq.get(&seq).map(|&key| &self.residents[key as usize].message)
+        self.by_seq.get(seq).map(|key| &self.residents[key as usize].message)
     }
 
     pub fn insert_logged(&mut self, seq: Seq, message: Message, written_by: LogMark) {
@@ -71,13 +72,13 @@ impl Cache {
     fn insert(&mut self, seq: Seq, message: Message, lists: SmallVec<[ListId; 4]>, written_by: LogMark) {
         let resident = Resident { seq, message, lists, written_by, kept_through_turn: 0, older: None, younger: None };
         let key = self.residents.insert(resident) as u32;
-        assert!(self.by_seq.insert(seq, key).is_none(), "message {seq} is resident twice");
+        self.by_seq.insert(seq, key);
         self.link(key);
     }
 
     /// Makes a body the youngest and keeps it through the next turn. Returns whether it is resident.
     pub fn keep(&mut self, seq: Seq) -> bool {
-        let Some(&key) = self.by_seq.get(&seq) else { return false };
+        let Some(key) = self.by_seq.get(seq) else { return false };
         self.residents[key as usize].kept_through_turn = self.turns_passed + 1;
         self.unlink(key);
         self.link(key);
@@ -89,7 +90,7 @@ impl Cache {
     }
 
     pub fn remove(&mut self, seq: Seq) -> Option<Resident> {
-        let key = self.by_seq.remove(&seq)?;
+        let key = self.by_seq.remove(seq)?;
         self.unlink(key);
         Some(self.residents.remove(key as usize))
     }

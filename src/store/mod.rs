@@ -14,6 +14,7 @@ mod bodies;
 mod cache;
 mod compaction;
 mod delivery;
+mod directory;
 pub mod disk;
 mod entries;
 mod entry;
