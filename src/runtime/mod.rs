@@ -24,6 +24,7 @@ mod passwords;
 mod port;
 mod reload;
 mod rewrite;
+mod service_manager;
 mod sockets;
 mod standby;
 mod supervisor;

@@ -36,15 +36,18 @@ impl Reloader {
         Ok(Self { running: config.clone(), reread, current })
     }
 
-    pub fn reload(&self) {
+    /// Returns whether the new ones are in force.
+    pub fn reload(&self) -> bool {
         match self.load() {
             Ok(security) => {
                 self.current.set(security);
                 tracing::info!("reloaded users, rights and certificates; other settings change only with a restart");
+                true
             }
             Err(error) => {
                 let cause = error.to_string().replace('\n', "; ");
                 tracing::error!("the old users, rights and certificates stay in force: {cause}");
+                false
             }
         }
     }

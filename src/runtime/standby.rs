@@ -11,6 +11,7 @@ use super::{
     data_directory::{DataDirectory, DataDirectoryError},
     letter::Event,
     reload::Reloader,
+    service_manager::{Activity, ServiceManager},
 };
 use crate::{config::Config, node, offline, store::StoreOptions};
 
@@ -23,6 +24,7 @@ pub fn take_over<Ports>(
     config: &Config,
     signals: &Receiver<Event>,
     reloader: &Reloader,
+    manager: &ServiceManager,
     bind: impl Fn() -> Result<Ports, ServeError>,
 ) -> Result<Option<(Ports, DataDirectory)>, ServeError> {
     let path = &config.data_directory;
@@ -36,6 +38,7 @@ pub fn take_over<Ports>(
             Err(ServeError::DataDirectory(DataDirectoryError::Locked(_))) => {
                 if locked_at.replace(Instant::now()).is_none() {
                     tracing::info!(data = ?path, "standing by with closed ports until the broker that has this data stops");
+                    manager.report(Activity::StandingBy);
                 }
             }
             Err(ServeError::Listen { cause, .. })
@@ -45,22 +48,23 @@ pub fn take_over<Ports>(
             attempt => {
                 let (ports, mut directory) = attempt?;
                 locked_at.inspect(|_| tracing::info!("taking over"));
-                move_data(config, &mut directory)?;
+                move_data(config, &mut directory, manager)?;
                 return Ok(Some((ports, directory)));
             }
         }
         match signals.recv_timeout(POLL_INTERVAL) {
-            Ok(Event::Reload) => reloader.reload(),
+            Ok(Event::Reload) => manager.report_reload(|| reloader.reload()),
             Ok(_) => return Ok(None),
             Err(_) => {}
         }
     }
 }
 
-fn move_data(config: &Config, directory: &mut DataDirectory) -> Result<(), ServeError> {
+fn move_data(config: &Config, directory: &mut DataDirectory, manager: &ServiceManager) -> Result<(), ServeError> {
     let from = directory.shard_count();
     if let Some(to) = config.shards.filter(|&to| to != from) {
         tracing::info!(from, to, "moving the data to another number of shards");
+        manager.report(Activity::MovingData);
         let options = directory.fit(node::store_options(config, to), to);
         let failed = |cause| ServeError::Reshard { path: config.data_directory.clone(), cause };
         directory.rewrite(to, |old, new| offline::reshard(old, new, options).map_err(failed))?;

@@ -22,6 +22,7 @@ use super::{
     letter::{Event, Letter, Stage},
     port::{OpenPort, Port},
     reload::{Reloader, Reread},
+    service_manager::{Activity, ServiceManager},
     standby,
 };
 use crate::config::Config;
@@ -41,22 +42,26 @@ pub fn serve(
     executor::raise_locked_memory_limit()?;
 
     let reloader = Reloader::new(&config, reread)?;
+    let manager = ServiceManager::default();
     let bind = || config.listeners.iter().map(Port::bind).collect::<Result<Vec<_>, _>>();
-    let Some((ports, data_directory)) = standby::take_over(&config, &events, &reloader, bind)? else {
+    let Some((ports, data_directory)) = standby::take_over(&config, &events, &reloader, &manager, bind)? else {
+        manager.report(Activity::Stopping);
         tracing::info!("stopped");
         return Ok(());
     };
+    manager.report(Activity::Recovering);
     let started_at = Instant::now();
     let config = Arc::new(config);
     let supervisor = Supervisor {
         cores: Cores::spawn(Arc::clone(&config), &reloader.current.get(), data_directory, sender)?,
         events,
         reloader,
+        manager,
     };
 
     match supervisor.lead_to(Stage::Ready) {
         // Recovery can be cut at any point, and no client has been promised anything yet.
-        Err(ServeError::StopCutShort) => {}
+        Err(ServeError::StopCutShort) => supervisor.manager.report(Activity::Stopping),
         result => {
             result?;
             let inboxes = &supervisor.cores.inboxes;
@@ -77,6 +82,7 @@ pub fn serve(
                 start_ms = started_at.elapsed().as_millis(),
                 "ready"
             );
+            supervisor.manager.report(Activity::Serving);
             supervisor.stop_on_signal(ports)?;
         }
     }
@@ -95,12 +101,14 @@ struct Supervisor {
     cores: Arc<Cores>,
     events: Receiver<Event>,
     reloader: Reloader,
+    manager: ServiceManager,
 }
 
 impl Supervisor {
     fn stop_on_signal(&self, ports: Vec<OpenPort>) -> Result<(), ServeError> {
         while !matches!(self.next_event()?, Event::Signal) {}
         tracing::info!("stopping");
+        self.manager.report(Activity::Stopping);
         ports.into_iter().try_for_each(OpenPort::close)?;
         // A core that fell quiet early may since have been sent mail or a connection. Asked again,
         // it finds the question behind those in its inbox.
@@ -125,7 +133,7 @@ impl Supervisor {
             match self.events.recv().expect("the cores hold a sender") {
                 Event::Failed(error) => return Err(error),
                 Event::Reload => {
-                    self.reloader.reload();
+                    self.manager.report_reload(|| self.reloader.reload());
                     let security = self.reloader.current.get();
                     self.cores.inboxes.iter().for_each(|inbox| inbox.post(Letter::Security(Arc::clone(&security))));
                 }

@@ -7,3 +7,4 @@ mod refusals;
 mod restrictions;
 mod running;
 mod security;
+mod service_manager;
