@@ -47,7 +47,9 @@ settings! {
 impl Policy {
     /// How many messages may wait beyond a non-durable subscriber's prefetch, or `None` for any number.
     /// `consumer_limit` is the consumer's own `maximumPendingMessageLimit`, where 0 means that it has none.
+    /// A subscriber that asks for its messages, as all of AMQP's do, has no prefetch, and counts as having the usual one.
     pub fn pending_limit_for(&self, prefetch: u32, consumer_limit: u32) -> Option<u32> {
+        let prefetch = if prefetch == 0 { self.prefetch.topic } else { prefetch };
         let limit = match self.pending_limit? {
             PendingLimit::Constant(limit) => limit,
             PendingLimit::PrefetchRate(multiplier) => Some((f64::from(prefetch) * multiplier) as u32),

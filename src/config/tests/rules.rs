@@ -68,6 +68,12 @@ fn a_consumers_lower_pending_limit_wins_once_the_policy_has_a_limit() {
 }
 
 #[test]
+fn a_subscriber_without_a_prefetch_counts_as_having_the_policys() {
+    let policy = policy("pending_limit = { prefetch_rate = 0.5 }\nprefetch.topic = 10");
+    assert_eq!(policy.pending_limit_for(0, 0), Some(5));
+}
+
+#[test]
 fn dead_letters_go_where_their_strategy_says() {
     let target = |strategy: &str, source| {
         policy(&format!("dead_letters.strategy = {strategy}")).dead_letters.target(&named(source), Some(("app", "sub")))
