@@ -125,9 +125,9 @@ impl Connection {
 
     /// Writes into a message what only the broker can vouch for.
     #[inline]
-    pub(super) fn stamp_sender(&self, message: Message, context: &Context) -> Message {
+    pub(super) fn stamp_sender(&self, message: Message, resend: Resend, context: &Context) -> Message {
         // The filter for resends goes by this field too, so nobody can make another user's message look like a copy.
-        let mark = (self.resend != Resend::Never).then(|| self.admission.mark()).flatten();
+        let mark = (resend != Resend::Never).then(|| self.admission.mark()).flatten();
         if mark.is_none() && !context.config.populate_user_id {
             return message;
         }

@@ -1,4 +1,5 @@
-//! Keeps each producer's work in order while some of it must wait: for room, or for an earlier unit to commit.
+//! Keeps each producer's work in order while some of it must wait: for room, for an earlier unit to commit, or for a
+//! memo.
 //!
 //! A lane exists only while it has something to wait for. The rest of the connection, acks included, flows on.
 
@@ -28,6 +29,8 @@ pub(super) struct Work {
     pub task: Task,
     pub sends: Sends,
     pub receipt: Option<Receipt>,
+    /// The number of the memo that must be stored first, or 0.
+    pub after_memo: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +67,7 @@ struct Lane {
     /// Each with the monotonic time at which it came.
     waiting: VecDeque<(u64, Work)>,
     awaits_unit: bool,
+    awaits_memo: bool,
     awaits_space: bool,
     /// When the first in line gives up waiting for room.
     deadline_ms: Option<u64>,
@@ -81,7 +85,7 @@ impl Lanes {
     }
 
     pub fn is_held_back(&self) -> bool {
-        self.lanes.values().any(|lane| !lane.awaits_unit)
+        self.lanes.values().any(|lane| !lane.awaits_unit && !lane.awaits_memo)
     }
 
     /// Whether work waits a moment for a shard to set space aside. No later command may get ahead of it.
@@ -157,7 +161,8 @@ fn admit_passing(work: &mut Work, context: &mut Context) -> Option<Obstacle> {
 impl Connection {
     #[inline]
     pub(super) fn submit(&mut self, key: LaneKey, work: Work, context: &mut Context) {
-        if !self.lanes.contains(&key) && !work.needs_unit() && admit(&work, context).is_none() {
+        let is_free = !self.lanes.contains(&key) && work.after_memo <= self.memos.stored;
+        if is_free && !work.needs_unit() && admit(&work, context).is_none() {
             return self.perform(&key, work, context);
         }
         self.lanes.parked_bytes += bytes_of(&work.sends);
@@ -185,8 +190,12 @@ impl Connection {
 
     /// Puts the lane back if it still has something to wait for.
     fn run_lane(&mut self, key: LaneKey, mut lane: Lane, context: &mut Context) {
-        (lane.deadline_ms, lane.awaits_space) = (None, false);
+        (lane.deadline_ms, lane.awaits_memo, lane.awaits_space) = (None, false, false);
         while let Some((came_ms, work)) = lane.waiting.front_mut().filter(|_| !lane.awaits_unit) {
+            if work.after_memo > self.memos.stored {
+                lane.awaits_memo = true;
+                break;
+            }
             let obstacle = match admit(work, context) {
                 Some(Obstacle::NoRoom(_)) if !self.will_stage(&key, work) => admit_passing(work, context),
                 obstacle => obstacle,
@@ -238,8 +247,9 @@ impl Connection {
     fn fan_out(&mut self, key: &LaneKey, lane: &mut Lane, context: &mut Context) {
         let (mut unit, mut receipts, mut bytes) = (Unit::default(), Vec::new(), 0);
         while let Some(work) = self.lanes.pop(lane, |work| {
+            let may_join = bytes < UNIT_BYTES_MAX && work.needs_unit() && work.after_memo <= self.memos.stored;
             // The first has been admitted.
-            bytes == 0 || (bytes < UNIT_BYTES_MAX && work.needs_unit() && admit(work, context).is_none())
+            bytes == 0 || (may_join && admit(work, context).is_none())
         }) {
             bytes += bytes_of(&work.sends);
             receipts.push(work.receipt);

@@ -32,6 +32,7 @@ use std::sync::Arc;
 pub use acks::{AckKind, Acknowledgement};
 pub use allowance::{Admission, Allowances, Ask, Note};
 pub use login::Login;
+pub use memos::Attempt;
 pub use output::{Output, Receipt};
 pub use prepare::STATISTICS_PREFIX;
 pub use router::{Router, Sends};
@@ -111,6 +112,7 @@ pub struct Connection {
     resend: crate::shard::Resend,
     replies: replies::Replies,
     outputs: output::Outputs,
+    memos: memos::MemoNumbers,
     /// Whether further commands must wait for one under way.
     is_stalled: bool,
     /// Why the socket is to be closed.
@@ -149,6 +151,7 @@ impl Connection {
             resend: crate::shard::Resend::Never,
             replies: replies::Replies::new(key),
             outputs: output::Outputs::default(),
+            memos: memos::MemoNumbers::default(),
             is_stalled: false,
             disconnect: None,
             producers: BTreeMap::new(),

@@ -7,7 +7,7 @@ use crate::config::{Config, DeliveryMode, Plugins};
 use crate::message::schedule::{self, Schedule};
 use crate::message::{Destination, Draft, Message, Value};
 use crate::security::Grants;
-use crate::shard::{JobAction, JobCommand, Send, SendKind};
+use crate::shard::{JobAction, JobCommand, Resend, Send, SendKind};
 
 pub const STATISTICS_PREFIX: &str = "ActiveMQ.Statistics.";
 const SCHEDULER_MANAGEMENT: &str = "ActiveMQ.Scheduler.Management";
@@ -20,7 +20,12 @@ pub(super) enum Prepared {
 
 impl Connection {
     #[inline]
-    pub(super) fn prepare(&mut self, message: Message, context: &mut Context) -> Result<Prepared, Refusal> {
+    pub(super) fn prepare(
+        &mut self,
+        message: Message,
+        resend: Resend,
+        context: &mut Context,
+    ) -> Result<Prepared, Refusal> {
         let address = context.router.address(&message).map_err(|error| RefusalKind::Destination.because(error))?;
         let (config, first) = (&context.config, &address.parts()[0]);
         if config.plugins.statistics && first.name().starts_with(STATISTICS_PREFIX) && message.reply_to().is_some() {
@@ -33,7 +38,7 @@ impl Connection {
             return job_command(&message, grants).map(Prepared::Jobs);
         }
         self.authorize_writing(address.parts(), context)?;
-        let message = apply_plugins(self.stamp_sender(message, context), &config.plugins, context.now.wall_ms);
+        let message = apply_plugins(self.stamp_sender(message, resend, context), &config.plugins, context.now.wall_ms);
         check_copies(address.parts().len(), &message, config)?;
         if schedule::is_requested(&message) {
             if config.scheduler.enabled {

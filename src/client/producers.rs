@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lanes::{LaneKey, Task, Work};
 use super::prepare::Prepared;
-use super::{Connection, Context, EndpointId, Errand, Receipt, Refusal, RefusalKind, TransactionId};
+use super::{Connection, Context, EndpointId, Errand, Receipt, Refusal, RefusalKind, Sends, TransactionId};
 use crate::message::{Destination, Message};
 use crate::shard::{ProducerSpec, Request, Resend};
 use crate::store::ShardSet;
@@ -100,34 +100,50 @@ impl Connection {
         receipt: Option<Receipt>,
         context: &mut Context,
     ) -> Result<(), Refusal> {
-        let mut sends = match self.prepare(message, context)? {
+        let Some(sends) = self.sends_for(message, self.resend, receipt, context)? else { return Ok(()) };
+        match transaction {
+            Some(transaction) => {
+                self.add_to_transaction(transaction, sends, context)?;
+                self.confirm(receipt, context);
+            }
+            None => {
+                let work = Work { task: Task::Send, sends, receipt, after_memo: 0 };
+                self.submit(LaneKey::Producer(producer), work, context)
+            }
+        }
+        Ok(())
+    }
+
+    /// A message's copies. One that is a request to the broker has none, and is answered here.
+    #[inline]
+    pub(super) fn sends_for(
+        &mut self,
+        message: Message,
+        resend: Resend,
+        receipt: Option<Receipt>,
+        context: &mut Context,
+    ) -> Result<Option<Sends>, Refusal> {
+        let mut sends = match self.prepare(message, resend, context)? {
             Prepared::Sends(sends) => sends,
             Prepared::Statistics(request) => {
                 context.errands.push(Errand::Statistics(request));
                 self.confirm(receipt, context);
-                return Ok(());
+                return Ok(None);
             }
             Prepared::Jobs(command) => {
                 let (call, command) = (self.replies.begin(receipt), Arc::new(command));
                 let shards = ShardSet::all(context.shard_count);
                 self.replies.ask_each(call, shards, context, |ticket| Request::ManageJobs(command.clone(), ticket));
                 self.seal(call, context);
-                return Ok(());
+                return Ok(None);
             }
         };
         for send in &mut sends {
             self.check_exists(&send.target, context)?;
             // A client resends only what it awaited a reply for, and the whole of an open transaction.
             let may_come_again = send.is_persistent() || receipt.is_some();
-            send.resend = if may_come_again { self.resend } else { Resend::Never };
+            send.resend = if may_come_again { resend } else { Resend::Never };
         }
-        match transaction {
-            Some(transaction) => {
-                self.add_to_transaction(transaction, sends, context)?;
-                self.confirm(receipt, context);
-            }
-            None => self.submit(LaneKey::Producer(producer), Work { task: Task::Send, sends, receipt }, context),
-        }
-        Ok(())
+        Ok(Some(sends))
     }
 }

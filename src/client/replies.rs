@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::lanes::LaneKey;
-use super::{Answer, Connection, ConnectionKey, Context, Errand, Output, Receipt, RefusalKind};
+use super::{Answer, Connection, ConnectionKey, Context, Errand, Memo, Output, Receipt, RefusalKind};
 use crate::security::PasswordCheck;
 use crate::shard::{Outcome, Progress, Request, Ticket, Unit};
 use crate::store::ShardSet;
@@ -34,6 +34,9 @@ pub(super) enum Sequel {
     FinishClose,
     OpenLane(LaneKey),
     Unstall,
+    /// Both with the memo's number.
+    PassMemoOn(u64, Box<Option<Memo>>),
+    NoteMemoStored(u64),
     /// Refuses the command unless some shard knew the subscription.
     RequireSubscription(String),
 }
@@ -57,6 +60,8 @@ pub(super) struct Replies {
     unsynced: ShardSet,
     /// Those of them that may be making dead letters for it, which takes more than their own log.
     discarding: ShardSet,
+    /// The shards that have ever had its acks.
+    acked: ShardSet,
     unfenced_bytes: usize,
     pub unconfirmed_bytes: usize,
     unit_count: usize,
@@ -71,6 +76,7 @@ impl Replies {
             unapplied: ShardSet::EMPTY,
             unsynced: ShardSet::EMPTY,
             discarding: ShardSet::EMPTY,
+            acked: ShardSet::EMPTY,
             unfenced_bytes: 0,
             unconfirmed_bytes: 0,
             unit_count: 0,
@@ -84,10 +90,6 @@ impl Replies {
     #[inline]
     pub fn has_room(&self) -> bool {
         self.unconfirmed_bytes < UNCONFIRMED_BYTES_MAX && self.pending.len() < CALLS_MAX
-    }
-
-    pub fn has_refusal(&self) -> bool {
-        self.pending.iter().any(|pending| matches!(pending.answer, Answer::Refused(_)))
     }
 
     pub fn has_units(&self) -> bool {
@@ -176,8 +178,11 @@ impl Replies {
         if !matches!(request, Request::Stage(..) | Request::Xa(_)) {
             self.unsynced.insert(shard);
         }
-        if matches!(request, Request::Settle(_, Outcome::Poisoned(_) | Outcome::Expired)) {
-            self.discarding.insert(shard);
+        if let Request::Settle(_, outcome) = &request {
+            self.acked.insert(shard);
+            if matches!(outcome, Outcome::Poisoned(_) | Outcome::Expired) {
+                self.discarding.insert(shard);
+            }
         }
         context.errands.push(Errand::Shard(shard, request));
     }
@@ -193,6 +198,12 @@ impl Replies {
         let shards = std::mem::take(&mut self.unsynced);
         self.discarding = ShardSet::EMPTY;
         self.ask_each(call, shards, context, |ticket| Request::Fence(Progress::Synced, ticket));
+    }
+
+    /// Makes the call itself, and not only its reply, wait until the acks so far are synced. So it cannot rely on
+    /// what an earlier call is waiting for.
+    pub fn await_acks(&mut self, call: Call, context: &mut Context) {
+        self.ask_each(call, self.acked, context, |ticket| Request::Fence(Progress::Synced, ticket));
     }
 }
 
@@ -258,6 +269,8 @@ impl Connection {
             Sequel::FinishClose => self.finish_close(),
             Sequel::OpenLane(lane) => self.lanes.open(&lane),
             Sequel::Unstall => self.is_stalled = false,
+            Sequel::PassMemoOn(number, memo) => self.pass_memo_on(call, number, *memo, context),
+            Sequel::NoteMemoStored(number) => self.memos.stored = self.memos.stored.max(number),
             Sequel::RequireSubscription(text) => {
                 let answer = &mut self.replies.pending(call).answer;
                 if *answer == Answer::Absent {

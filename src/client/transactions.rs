@@ -112,7 +112,7 @@ impl Connection {
         let transaction = self.open_transaction(&key)?;
         (transaction.held_bytes, transaction.is_ending) = (0, task != Task::Stage);
         let sends = std::mem::take(&mut transaction.sends);
-        self.submit(LaneKey::Transaction(key), Work { task, sends, receipt }, context);
+        self.submit(LaneKey::Transaction(key), Work { task, sends, receipt, after_memo: 0 }, context);
         Ok(())
     }
 
@@ -160,7 +160,12 @@ impl Connection {
         }
     }
 
-    pub(super) fn perform_step(&mut self, key: &BranchKey, Work { task, sends, receipt }: Work, context: &mut Context) {
+    pub(super) fn perform_step(
+        &mut self,
+        key: &BranchKey,
+        Work { task, sends, receipt, .. }: Work,
+        context: &mut Context,
+    ) {
         let transaction = &self.transactions[key];
         match task {
             Task::Commit if transaction.failure.is_some() => {

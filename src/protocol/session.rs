@@ -92,6 +92,9 @@ impl Session {
         if !self.stalled.is_empty() && !self.dialect.is_stalled(connection) {
             let bytes = mem::take(&mut self.stalled);
             self.read_frames(&bytes, connection, context);
+            if self.dialect.needs_flush() {
+                self.dialect.flush(&mut self.wire, connection, context);
+            }
         }
         if self.stalled.is_empty() && self.websocket.as_ref().is_some_and(|websocket| websocket.is_closed()) {
             self.wire.end(Ending::Goodbye);

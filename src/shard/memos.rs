@@ -67,19 +67,22 @@ impl Shard {
                 self.out.answer(ticket, Answer::Remembered(Box::new(Remembered { memo, subscriptions })));
             }
             MemoRequest::Keep(client, memo, ticket) => {
-                let has_logged = match memo {
-                    Some(memo) => self.keep_memo(&client, memo),
+                // Even a memo that has not changed may still be on its way to the disk.
+                let must_sync = match memo {
+                    Some(memo) => {
+                        self.keep_memo(&client, memo);
+                        true
+                    }
                     None => self.remove_memo(&client.client_id),
                 };
-                let progress = if has_logged { Progress::Synced } else { Progress::Applied };
+                let progress = if must_sync { Progress::Synced } else { Progress::Applied };
                 self.waiters.await_chores(progress, ticket, Answer::Done);
             }
             MemoRequest::Expired(client_id) => self.forget_client(&client_id),
         }
     }
 
-    /// Returns whether what is stored has changed.
-    fn keep_memo(&mut self, client: &Identity, memo: Memo) -> bool {
+    fn keep_memo(&mut self, client: &Identity, memo: Memo) {
         let (client_id, owner) = (&client.client_id, client.user.clone().filter(|_| self.config.logins.is_some()));
         let describe = |memo: &Memo, owner: &Option<String>| {
             Descriptor::Memo { client_id: client_id.clone(), memo: memo.clone(), owner: owner.clone() }.encode()
@@ -87,15 +90,12 @@ impl Shard {
         let descriptor = describe(&memo, &owner);
         let Some(kept) = self.memos.get_mut(client_id) else {
             let list = self.store.create_list(self.config.persistent.then_some(descriptor));
-            self.install_memo(list, client_id.clone(), memo, owner);
-            return true;
+            return self.install_memo(list, client_id.clone(), memo, owner);
         };
-        let has_changed = self.config.persistent && describe(&kept.memo, &kept.owner) != descriptor;
-        if has_changed {
+        if self.config.persistent && describe(&kept.memo, &kept.owner) != descriptor {
             self.store.describe_list(kept.list, descriptor);
         }
         (kept.memo, kept.owner) = (memo, owner);
-        has_changed
     }
 
     fn remove_memo(&mut self, client_id: &str) -> bool {

@@ -1,19 +1,17 @@
 //! Starts a session, by logging in and then resuming or discarding the last one, and ends it.
 
-use bytes::Bytes;
-
 use super::flights::{FLIGHTS_MAX, Flights};
 use super::inbound::Composer;
 use super::packet::{CONNACK, Connect, Version};
 use super::properties;
+use super::saves::{NEVER_EXPIRES, Saved, Saves};
 use super::session::{Awaited, Mqtt, PRODUCER, Phase};
 use super::subscriptions::Filter;
 use super::wire::{Fault, NUMBER_MAX, Result, reason, write_number, write_packet};
-use crate::client::{Answer, Connection, Context, Login, Memo, Output, Remembered, Secret};
+use crate::client::{Answer, Connection, Context, Login, Output, Remembered, Secret};
 use crate::message::Draft;
 use crate::protocol::Wire;
 
-const NEVER_EXPIRES: u32 = u32::MAX;
 const CLIENT_ID_BYTES_MAX: usize = 4096;
 
 /// What is needed only until the CONNACK.
@@ -98,7 +96,11 @@ impl Mqtt {
                     discard(*last, connection, context)?;
                 }
                 (Step::Recalling, Answer::Remembered(last)) => {
-                    greeting.resumed = resume(&last, &mut self.flights)?;
+                    let Saved { filters, arrivals, flights } = Saved::decode(last.memo.as_ref())?;
+                    self.arrivals = arrivals;
+                    self.flights.restore(flights)?;
+                    self.flights.restore(last.memo.as_ref().map_or(&[], |memo| &memo.volatile))?;
+                    greeting.resumed = resumed_filters(filters, &last);
                     self.open(wire, connection, context);
                 }
                 _ => self.open(wire, connection, context),
@@ -128,29 +130,16 @@ impl Mqtt {
                 tracing::warn!(code, "an MQTT session has a filter that cannot be resumed");
             }
         }
-        self.save(Bytes::new(), Awaited::Nothing, connection, context);
-    }
-
-    /// Stores a lasting session. In any case, `awaited` is answered once all before it is done.
-    pub(super) fn save(&self, flights: Bytes, awaited: Awaited, connection: &mut Connection, context: &mut Context) {
-        if !self.subscriptions.is_lasting {
-            return connection.confirm(awaited.receipt(), context);
-        }
-        let lifetime_s = Some(self.expiry_s).filter(|&expiry_s| expiry_s != NEVER_EXPIRES);
-        let memo = Memo { stored: self.subscriptions.encode().into(), volatile: flights, lifetime_s };
-        connection.keep_memo(Some(memo), awaited.receipt(), context);
+        self.save(Awaited::Nothing, connection, context);
     }
 
     pub(super) fn end_session(&mut self, connection: &mut Connection, context: &mut Context) {
+        self.saves = Saves::default();
         if self.subscriptions.is_lasting && self.expiry_s == 0 {
             self.subscriptions.unsubscribe_all(connection, context);
             connection.keep_memo(None, None, context);
         } else if self.subscriptions.is_lasting {
-            self.take_last_replies(connection);
-            // A message that may yet be dropped must be taken when the client sends it again.
-            let is_sure = connection.is_sure_of_sends();
-            self.flights.incoming.retain(|_, is_confirmed| *is_confirmed || is_sure);
-            self.save(self.flights.encode().into(), Awaited::Nothing, connection, context);
+            self.save(Awaited::Nothing, connection, context);
         }
         if let Some(will) = self.will.take() {
             // Its lifetime counts from now.
@@ -161,23 +150,11 @@ impl Mqtt {
             connection.send(PRODUCER, draft.timestamp_ms(now_ms).build(), None, None, context);
         }
     }
-
-    fn take_last_replies(&mut self, connection: &mut Connection) {
-        while let Some(output) = connection.poll_output() {
-            if let Output::Reply(receipt, answer) = output {
-                _ = self.write_reply(&mut Vec::new(), Awaited::of(receipt), answer);
-            }
-        }
-    }
-}
-
-fn filters_in(last: &Remembered) -> Result<Vec<Filter>> {
-    Filter::decode_all(last.memo.as_ref().map_or(&[], |memo| &memo.stored))
 }
 
 /// As in ActiveMQ, every durable subscription of the client id goes, whatever protocol made it.
 fn discard(last: Remembered, connection: &mut Connection, context: &mut Context) -> Result<()> {
-    let shared = filters_in(&last)?.into_iter().filter_map(|filter| filter.durable_name(false));
+    let shared = Saved::decode(last.memo.as_ref())?.filters.into_iter().filter_map(|filter| filter.durable_name(false));
     for name in last.subscriptions.into_iter().chain(shared) {
         connection.unsubscribe(name, Awaited::Nothing.receipt(), context);
     }
@@ -186,15 +163,11 @@ fn discard(last: Remembered, connection: &mut Connection, context: &mut Context)
 }
 
 /// A durable subscription that the memo lacks came from ActiveMQ's data, or just before a crash.
-fn resume(last: &Remembered, flights: &mut Flights) -> Result<Option<Vec<Filter>>> {
-    let mut filters = filters_in(last)?;
+fn resumed_filters(mut filters: Vec<Filter>, last: &Remembered) -> Option<Vec<Filter>> {
     let mut unlisted = last.subscriptions.clone();
     filters.iter().filter_map(|filter| filter.durable_name(true)).for_each(|name| _ = unlisted.remove(&name));
     filters.extend(unlisted.iter().filter_map(|name| Filter::of_durable(name)));
-    if let Some(memo) = &last.memo {
-        flights.restore(&memo.volatile)?;
-    }
-    Ok((last.memo.is_some() || !filters.is_empty()).then_some(filters))
+    (last.memo.is_some() || !filters.is_empty()).then_some(filters)
 }
 
 /// Appends the CONNACK that refuses a client, if its version has a code for the cause.

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
-
+use super::arrivals::Arrivals;
 use super::connect::{Greeting, write_refusal};
 use super::deliver::Outgoing;
 use super::flights::Flights;
 use super::inbound::Composer;
 use super::outbound::Encoder;
 use super::packet::*;
+use super::saves::Saves;
 use super::subscriptions::{Filter, Subscriptions};
 use super::wire::{Fault, Result, Splitter, reason, write_packet};
 use crate::client::{Acknowledgement, Answer, Connection, Context, EndpointId, Now, Output, Receipt};
@@ -31,6 +31,7 @@ pub(super) enum Awaited {
     Nothing,
     Greeting,
     Consumer(i64),
+    Save,
     /// A packet with this first byte and this id is due.
     Packet(u8, u16),
 }
@@ -42,6 +43,7 @@ impl Awaited {
             Self::Nothing => 0,
             Self::Greeting => 1,
             Self::Consumer(consumer) => (consumer as u64) << 8 | 2,
+            Self::Save => 3,
             Self::Packet(kind, id) => u64::from(id) << 8 | u64::from(kind),
         }))
     }
@@ -53,6 +55,7 @@ impl Awaited {
             0 => Self::Nothing,
             1 => Self::Greeting,
             2 => Self::Consumer((number >> 8) as i64),
+            3 => Self::Save,
             kind => Self::Packet(kind, (number >> 8) as u16),
         }
     }
@@ -70,7 +73,9 @@ pub struct Mqtt {
     pub(super) subscriptions: Subscriptions,
     /// For each SUBACK and UNSUBACK that is due, each filter's code, with its consumer if that may yet be refused.
     verdicts: VecDeque<Vec<(u8, Option<i64>)>>,
+    pub(super) arrivals: Arrivals,
     pub(super) flights: Flights,
+    pub(super) saves: Saves,
     /// Messages that wait for a place in the client's window. Their consumers' windows bound them.
     pub(super) held: VecDeque<Outgoing>,
     /// The acks that follow from writing.
@@ -89,7 +94,9 @@ impl Default for Mqtt {
             expiry_s: 0,
             subscriptions: Subscriptions::default(),
             verdicts: VecDeque::new(),
+            arrivals: Arrivals::default(),
             flights: Flights::default(),
+            saves: Saves::default(),
             held: VecDeque::new(),
             settled: Vec::new(),
         }
@@ -117,10 +124,7 @@ impl Mqtt {
         }
         match packet? {
             Packet::Publish(publish) => self.publish(&publish, connection, context)?,
-            Packet::Step { kind: PUBREL, id, .. } => {
-                self.flights.incoming.remove(&id);
-                write_step(&mut wire.own_frames, PUBCOMP, id);
-            }
+            Packet::Step { kind: PUBREL, id, .. } => self.release(id, &mut wire.own_frames, connection, context),
             Packet::Step { kind, id, has_failed } => {
                 self.take_step((kind, id, has_failed), &mut wire.own_frames, connection, context)
             }
@@ -131,7 +135,7 @@ impl Mqtt {
                     (consumer.err().unwrap_or(options.qos()), consumer.ok())
                 });
                 self.verdicts.push_back(verdicts.collect());
-                self.save(Bytes::new(), Awaited::Packet(SUBACK, id), connection, context);
+                self.save(Awaited::Packet(SUBACK, id), connection, context);
             }
             Packet::Unsubscribe { id, filters } => {
                 let verdicts = filters.into_iter().map(|text| {
@@ -139,7 +143,7 @@ impl Mqtt {
                     (if was_there { reason::SUCCESS } else { reason::NO_SUBSCRIPTION }, None)
                 });
                 self.verdicts.push_back(verdicts.collect());
-                self.save(Bytes::new(), Awaited::Packet(UNSUBACK, id), connection, context);
+                self.save(Awaited::Packet(UNSUBACK, id), connection, context);
             }
             Packet::Ping => write_packet(&mut wire.own_frames, PINGRESP, &[]),
             Packet::Disconnect { session_expiry_s: Some(1..), .. } if self.expiry_s == 0 => {
@@ -156,43 +160,14 @@ impl Mqtt {
     }
 
     #[inline]
-    fn publish(&mut self, publish: &Publish<'_>, connection: &mut Connection, context: &mut Context) -> Result<()> {
-        let mut message = self.composer.compose(publish, context.now.wall_ms)?;
-        let receipt = match publish.qos {
-            0 => None,
-            1 => Awaited::Packet(PUBACK, publish.id).receipt(),
-            _ => {
-                self.flights.incoming.entry(publish.id).and_modify(|_| message = None).or_insert(false);
-                Awaited::Packet(PUBREC, publish.id).receipt()
-            }
-        };
-        match message {
-            Some(message) => connection.send(PRODUCER, message, None, receipt, context),
-            None => connection.confirm(receipt, context),
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn write_reply(&mut self, out: &mut Vec<u8>, awaited: Awaited, answer: Answer) -> Result<()> {
+    fn write_reply(&mut self, out: &mut Vec<u8>, awaited: Awaited, answer: Answer) -> Result<()> {
         match (awaited, answer) {
             (Awaited::Packet(kind @ (SUBACK | UNSUBACK), id), _) => self.write_verdicts(out, kind, id),
-            (Awaited::Packet(kind, id), Answer::Refused(refusal)) => {
-                if kind == PUBREC {
-                    self.flights.incoming.remove(&id);
-                }
-                let code = reason::of(refusal.kind);
-                if self.version != Version::V5 {
-                    return Err(Fault::new(code, format!("a PUBLISH was refused: {:?}", refusal.text)));
-                }
-                write_packet(out, kind, &[&id.to_be_bytes(), &[code]]);
+            (Awaited::Packet(kind @ (PUBACK | PUBREC), id), answer) => {
+                return self.answer_publish(out, kind, id, answer);
             }
-            (Awaited::Packet(kind, id), _) => {
-                if kind == PUBREC {
-                    self.flights.incoming.entry(id).and_modify(|is_confirmed| *is_confirmed = true);
-                }
-                write_step(out, kind, id);
-            }
+            (Awaited::Packet(kind, id), _) => write_step(self.saves.in_line(out), kind, id),
+            (Awaited::Save, _) => self.saves.finish_oldest(out),
             (Awaited::Consumer(consumer), Answer::Refused(refusal)) => {
                 self.subscriptions.forget(consumer);
                 let verdicts = self.verdicts.iter_mut().flatten();
@@ -278,7 +253,7 @@ impl Dialect for Mqtt {
     }
 
     fn needs_flush(&self) -> bool {
-        !self.settled.is_empty()
+        !self.settled.is_empty() || self.saves.is_due()
     }
 
     #[inline]
@@ -296,6 +271,7 @@ impl Dialect for Mqtt {
             self.fail(fault, wire);
         }
         self.settled.drain(..).for_each(|ack| connection.acknowledge(ack, None, context));
+        self.save_changes(connection, context);
     }
 
     fn handle_closed(&mut self, _wire: &mut Wire, connection: &mut Connection, context: &mut Context) {

@@ -41,14 +41,14 @@ impl Filter {
         Some(Self { text: text.into(), options: Options(qos), subscription_id: None })
     }
 
-    /// Reads what [`Subscriptions::encode`] wrote.
-    pub fn decode_all(bytes: &[u8]) -> Result<Vec<Self>> {
-        let (reader, mut filters) = (&mut Reader::new(bytes), Vec::new());
-        while !reader.rest().is_empty() {
-            let (text, options, id) = (read_text(reader)?.into(), Options(reader.u8()?), reader.i32()? as u32);
-            filters.push(Self { text, options, subscription_id: (id != 0).then_some(id) });
+    /// Reads one of those that [`Subscriptions::encode`] wrote. An empty text ends them.
+    pub fn read(reader: &mut Reader<'_>) -> Result<Option<Self>> {
+        let text = if reader.rest().is_empty() { "" } else { read_text(reader)? };
+        if text.is_empty() {
+            return Ok(None);
         }
-        Ok(filters)
+        let (options, id) = (Options(reader.u8()?), reader.i32()? as u32);
+        Ok(Some(Self { text: text.into(), options, subscription_id: (id != 0).then_some(id) }))
     }
 }
 
