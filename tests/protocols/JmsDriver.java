@@ -58,6 +58,7 @@ public final class JmsDriver {
                 Message message = driver.consumer(destination, null).receive((Long) request.get("timeout_ms"));
                 return message == null ? null : driver.describe(message);
             }
+            case "connect" -> {}
             case "subscribe" -> driver.consumer(destination, (String) request.get("selector"));
             case "send" -> driver.send(destination, request);
             default -> closeAll();

@@ -5,7 +5,7 @@ import socket
 import time
 import uuid
 
-from proton import Connection, Delivery, Endpoint, Link, Message, Transport
+from proton import SSL, Connection, Delivery, Endpoint, Link, Message, SSLDomain, Transport
 
 from tools import PATIENCE_S
 
@@ -13,7 +13,9 @@ GONE = Endpoint.REMOTE_CLOSED
 
 
 class Client:
-    def __init__(self, port, container=None, user=None, password=None, sasl=True, capacity=None, **transport):
+    def __init__(
+        self, port, container=None, user=None, password=None, sasl=True, capacity=None, keys=None, **transport
+    ):
         self.socket = socket.create_connection(("127.0.0.1", port))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.connection, self.transport = Connection(), Transport()
@@ -23,6 +25,11 @@ class Client:
         if sasl:
             self.transport.sasl().allow_insecure_mechs = True
             self.transport.sasl().allowed_mechs("PLAIN" if user else "ANONYMOUS")
+        if keys:
+            domain = SSLDomain(SSLDomain.MODE_CLIENT)
+            domain.set_trusted_ca_db(keys.certificate)
+            domain.set_peer_authentication(SSLDomain.VERIFY_PEER_NAME)
+            SSL(self.transport, domain).peer_hostname = "localhost"
         for setting, value in transport.items():
             setattr(self.transport, setting, value)
         self.transport.bind(self.connection)

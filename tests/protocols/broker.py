@@ -1,13 +1,18 @@
 """Runs ringmq, or real ActiveMQ, from an activemq.xml with a loopback listener for each protocol."""
 
+import os
 import re
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 from tools import HERE, JAVA, jars, wait_for
 
-SCHEMES = ("tcp", "stomp", "mqtt", "amqp", "ws", "auto")
+# Each listener has the name of its plain scheme. These are its schemes with TLS.
+SCHEMES = {"tcp": "ssl", "stomp": "stomp+ssl", "mqtt": "mqtt+ssl", "amqp": "amqp+ssl", "ws": "wss", "auto": "auto+ssl"}
+CONSOLE_PASSWORD = "a long phrase"
 
 CONFIG = """<beans xmlns="http://www.springframework.org/schema/beans"
     xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
@@ -27,33 +32,47 @@ def free_port():
 
 
 class Broker:
-    """`options` gives a scheme's URI options, and may add schemes. `inside` is more XML for the broker element."""
+    """Lives in a temporary folder until `close`.
 
-    def __init__(self, program, folder, options=None, inside=""):
+    `options` gives a listener's URI options, and `inside` is more XML for the broker element. With `keys`, every
+    listener has TLS. `config` is a file to run instead of all that.
+    """
+
+    def __init__(self, program, options=None, inside="", keys=None, config=None, has_console=False):
         self.is_activemq = program == "activemq"
-        self.program, self.folder, self.inside = program, folder, inside
-        self.options = dict.fromkeys(SCHEMES, "") | (options or {})
+        self.program, self.keys, self.has_console = program, keys, has_console
+        self.options, self.inside = options or {}, inside + (keys.ssl_context if keys else "")
+        self.temporary = tempfile.TemporaryDirectory(prefix="ringmq-protocols-")
+        self.folder = Path(self.temporary.name)
+        self.data, self.is_config_given = self.folder / "data", config is not None
+        self.config = config or self.folder / "activemq.xml"
         # ActiveMQ does not say which port the system gave it.
-        self.ports = {scheme: free_port() if self.is_activemq else 0 for scheme in self.options}
+        self.ports = {} if config else {name: free_port() if self.is_activemq else 0 for name in SCHEMES}
         self.start()
 
-    def url(self, scheme):
-        return f"{scheme}://127.0.0.1:{self.ports[scheme]}"
+    def url(self, listener):
+        return f"{SCHEMES[listener] if self.keys else listener}://127.0.0.1:{self.ports[listener]}"
 
     def log(self):
         return (self.folder / "log").read_text()
 
-    def start(self):
-        config, data = self.folder / "activemq.xml", self.folder / "data"
-        uris = {scheme: f"{self.url(scheme)}?{options}".rstrip("?") for scheme, options in self.options.items()}
+    def write_config(self):
+        uris = {name: f"{self.url(name)}?{self.options.get(name, '')}".rstrip("?") for name in SCHEMES}
         connectors = "".join(f'<transportConnector name="{name}" uri={quoteattr(uri)}/>' for name, uri in uris.items())
-        config.write_text(CONFIG.format(data=quoteattr(str(data)), inside=self.inside, connectors=connectors))
+        self.config.write_text(CONFIG.format(data=quoteattr(str(self.data)), inside=self.inside, connectors=connectors))
+
+    def start(self):
+        """A second start takes the ports of the first."""
+        if not self.is_config_given:
+            self.write_config()
         if self.is_activemq:
-            command = [*JAVA, "-cp", jars("broker"), HERE / "ActiveMq.java", f"xbean:file:{config}"]
+            command = [*JAVA, "-cp", jars("broker"), HERE / "ActiveMq.java", f"xbean:file:{self.config}"]
         else:
-            command = [self.program, "serve", "--config", config, "--data", data, "--shards", "2", "--console", "off"]
+            command = [self.program, "serve", "--config", self.config, "--data", self.data, "--shards", "2"]
+            command += ["--console", "127.0.0.1:0" if self.has_console else "off"]
+        environment = os.environ | {"RINGMQ_ADMIN_PASSWORD": CONSOLE_PASSWORD}
         with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=environment)
         try:
             wait_for(lambda: " ready " in self.log() or self.process.poll() is not None, patience_s=120)
         except AssertionError:
@@ -68,6 +87,13 @@ class Broker:
     def crash_and_restart(self):
         self.kill()
         self.start()
+
+    def close(self):
+        """Fails if the broker has ended by itself."""
+        has_survived, log = self.process.poll() is None, self.log()
+        self.kill()
+        self.temporary.cleanup()
+        assert has_survived, log
 
 
 def guards(kind):

@@ -5,7 +5,9 @@ import functools
 import http.server
 import shutil
 import subprocess
+import tempfile
 import threading
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -14,15 +16,19 @@ from tools import HERE, cached
 PAGE = """<!doctype html><script src="node_modules/@stomp/stompjs/bundles/stomp.umd.js"></script><script>
 let client;
 const arrived = [];
+let fail;
 const confirmed = (act) => new Promise((done) => {
   const receipt = crypto.randomUUID();
-  client.watchForReceipt(receipt, () => done());
+  client.watchForReceipt(receipt, () => done(null));
+  fail = done;
   act(receipt);
 });
-const connect = (brokerURL) => new Promise((done) => {
-  client = new StompJs.Client({brokerURL, reconnectDelay: 0});
-  client.onConnect = () => done(client.webSocket.protocol);
-  client.onWebSocketClose = () => done(null);
+const connect = ({brokerURL, connectHeaders}) => new Promise((done) => {
+  client = new StompJs.Client({brokerURL, connectHeaders, reconnectDelay: 0});
+  client.onConnect = () => done(null);
+  client.onStompError = (frame) => fail(frame.headers.message);
+  client.onWebSocketClose = () => fail("The WebSocket was closed");
+  fail = done;
   client.activate();
 });
 const subscribe = (destination) => confirmed((receipt) => client.subscribe(destination, (message) => {
@@ -42,27 +48,37 @@ def install(folder):
 
 
 class StompPage:
-    def __init__(self, page, origin):
-        self.page, self.origin = page, origin
+    def __init__(self, page, origin, folder):
+        self.page, self.origin, self.folder = page, origin, folder
 
-    def connect(self, url):
-        """Returns the subprotocol, or None if the broker refused."""
+    def show(self, html):
+        """Opens another page of the same origin."""
+        with tempfile.NamedTemporaryFile("w", suffix=".html", dir=self.folder) as file:
+            print(html, file=file, flush=True)
+            self.page.goto(f"{self.origin}/{Path(file.name).name}")
+
+    def call(self, function, argument):
+        error = self.page.evaluate(f"(argument) => {function}(argument)", argument)
+        assert error is None, error
+
+    def connect(self, url, headers=None):
+        """Returns the subprotocol."""
         self.page.goto(self.origin)
-        return self.page.evaluate("(url) => connect(url)", url)
+        self.call("connect", {"brokerURL": url, "connectHeaders": headers or {}})
+        return self.page.evaluate("client.webSocket.protocol")
 
     def subscribe(self, destination):
-        self.page.evaluate("(destination) => subscribe(destination)", destination)
+        self.call("subscribe", destination)
 
     def send(self, destination, body, headers=None):
         body = list(body) if isinstance(body, bytes) else body
-        self.page.evaluate("(frame) => send(frame)", {"destination": destination, "body": body, "headers": headers})
+        self.call("send", {"destination": destination, "body": body, "headers": headers})
 
     def receive(self):
         """The body, as bytes if it came with a length, and the headers."""
         message = self.page.wait_for_function("arrived.shift()").json_value()
-        return bytes(message["bytes"]) if "content-length" in message["headers"] else message["text"], message[
-            "headers"
-        ]
+        headers = message["headers"]
+        return bytes(message["bytes"]) if "content-length" in headers else message["text"], headers
 
 
 @contextlib.contextmanager
@@ -73,5 +89,7 @@ def open_page():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         with playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"]) as browser:
-            yield StompPage(browser.new_page(), f"http://127.0.0.1:{server.server_port}")
+            # Chromium cannot be given an authority to trust, short of changing the user's own store.
+            page = browser.new_page(ignore_https_errors=True)
+            yield StompPage(page, f"http://127.0.0.1:{server.server_port}", folder)
         server.shutdown()

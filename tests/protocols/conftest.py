@@ -1,24 +1,21 @@
+import contextlib
+import tempfile
 import uuid
 from pathlib import Path
 
 import pytest
 
-import broker as brokers
 from broker import Broker
 from browser import open_page
 from jms import Jms, JmsProcess
+from keys import Keys
+from parties import PARTIES, Kit
 from stomp_client import StompClient
 from tools import TARGET
 
 
 def pytest_addoption(parser):
     parser.addoption("--broker", default=str(TARGET / "release/ringmq"), help="a ringmq binary, or activemq")
-
-
-def pytest_configure(config):
-    # ActiveMQ's WebSocket listener needs a web server, which is not among its jars here.
-    if config.getoption("broker") == "activemq":
-        brokers.SCHEMES = tuple(scheme for scheme in brokers.SCHEMES if scheme != "ws")
 
 
 def pytest_runtest_setup(item):
@@ -34,27 +31,29 @@ def program(request):
 
 
 @pytest.fixture(scope="session")
-def broker(program, tmp_path_factory):
+def broker(program):
     """Shared by all tests, which keep apart by their names."""
-    broker = Broker(program, tmp_path_factory.mktemp("broker"))
-    yield broker
-    has_survived = broker.process.poll() is None
-    broker.kill()
-    assert has_survived, broker.log()
+    with contextlib.closing(Broker(program)) as broker:
+        yield broker
 
 
 @pytest.fixture
-def start_broker(program, tmp_path_factory):
+def start_broker(program):
     """Starts a broker of the test's own, with the settings that `Broker` takes."""
-    started = []
+    with contextlib.ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(contextlib.closing(Broker(program, **settings)))
 
-    def start(**settings):
-        started.append(Broker(program, tmp_path_factory.mktemp("broker"), **settings))
-        return started[-1]
 
-    yield start
-    for broker in started:
-        broker.kill()
+@pytest.fixture
+def folder():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def keys():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Keys(Path(folder))
 
 
 @pytest.fixture
@@ -64,8 +63,8 @@ def name():
 
 
 @pytest.fixture(scope="session")
-def jms_process():
-    process = JmsProcess()
+def jms_process(keys):
+    process = JmsProcess(keys)
     yield process
     process.close()
 
@@ -103,9 +102,20 @@ def page():
 
 
 @pytest.fixture(scope="session")
-def web_broker(program, page, tmp_path_factory):
+def web_broker(program, page):
     """As `broker`, but open to the origin of `page`."""
-    options = {"ws": f"transport.allowedOrigins={page.origin}"}
-    broker = Broker(program, tmp_path_factory.mktemp("broker"), options)
-    yield broker
-    broker.kill()
+    options = {} if program == "activemq" else {"ws": f"transport.allowedOrigins={page.origin}"}
+    with contextlib.closing(Broker(program, options)) as broker:
+        yield broker
+
+
+@pytest.fixture
+def join(page, connect_jms):
+    """Connects one of `PARTIES` to a broker."""
+    with contextlib.ExitStack() as stack:
+
+        def join(party_name, broker, login=None):
+            kind, listener = PARTIES[party_name]
+            return kind(Kit(page, connect_jms, stack.callback), broker, listener, login)
+
+        yield join

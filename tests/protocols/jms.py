@@ -7,8 +7,8 @@ from tools import HERE, JAVA, PATIENCE_S, jars
 
 
 class JmsProcess:
-    def __init__(self):
-        command = [*JAVA, "-cp", jars("clients"), HERE / "JmsDriver.java"]
+    def __init__(self, keys):
+        command = [*JAVA, *keys.java_options, "-cp", jars("clients"), HERE / "JmsDriver.java"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
 
     def call(self, **request):
@@ -27,6 +27,7 @@ class Jms:
 
     def __init__(self, process, url):
         self.call = lambda action, **request: process.call(action=action, url=url, **request)
+        self.call("connect")
 
     def temporary_queue(self):
         return self.call("temporary_queue")

@@ -72,6 +72,11 @@
           <version>6.3.3</version>
         </dependency>
         <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-http</artifactId>
+          <version>6.3.3</version>
+        </dependency>
+        <dependency>
           <groupId>org.springframework</groupId>
           <artifactId>spring-context</artifactId>
           <version>7.0.9</version>
@@ -85,6 +90,25 @@
           <groupId>org.codehaus.jettison</groupId>
           <artifactId>jettison</artifactId>
           <version>1.5.4</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <!-- For its activemq.xml, which opens all five listeners. -->
+    <profile>
+      <id>distribution</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>apache-activemq</artifactId>
+          <version>5.18.3</version>
+          <type>tar.gz</type>
+          <classifier>bin</classifier>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
         </dependency>
       </dependencies>
     </profile>

@@ -11,9 +11,11 @@ from tools import PATIENCE_S
 
 
 class StompClient(stomp.ConnectionListener):
-    def __init__(self, port, version="1.2", headers=None, **options):
+    def __init__(self, port, version="1.2", headers=None, keys=None, **options):
         kind = {"1.0": stomp.Connection10, "1.1": stomp.Connection11, "1.2": stomp.Connection12}[version]
         self.raw = kind([("127.0.0.1", port)], auto_decode=False, auto_content_length=False, **options)
+        if keys:
+            self.raw.set_ssl([("127.0.0.1", port)], ca_certs=keys.certificate)
         self.raw.set_listener("", self)
         self.version, self.numbers = version, itertools.count()
         self.messages, self.replies = queue.Queue(), queue.Queue()
@@ -35,7 +37,7 @@ class StompClient(stomp.ConnectionListener):
 
     def do(self, command, headers, body=""):
         reply = self.ask(command, headers, body)
-        assert reply.cmd == "RECEIPT", reply
+        assert reply.cmd == "RECEIPT", reply.headers
 
     def send(self, destination, body, headers=None):
         length = {"content-length": len(body)} if isinstance(body, bytes) else {}

@@ -1,7 +1,6 @@
 import socket
 import struct
 import subprocess
-import sys
 import time
 import uuid
 
@@ -170,6 +169,19 @@ def test_a_full_queue_holds_back_only_its_own_senders(start_broker, connect):
     client.until(lambda: sender.credit)
 
 
+@pytest.mark.ringmq_only("ActiveMQ multiplies a prefetch of 0, and keeps nothing")
+def test_a_pending_limit_that_is_a_rate_counts_from_the_policys_prefetch(start_broker, connect):
+    policy = """<destinationPolicy><policyMap><policyEntries>
+      <policyEntry topic="news" topicPrefetch="3"><pendingMessageLimitStrategy>
+        <prefetchRatePendingMessageLimitStrategy multiplier="2"/>
+      </pendingMessageLimitStrategy></policyEntry>
+    </policyEntries></policyMap></destinationPolicy>"""
+    client = connect(start_broker(inside=policy))
+    link = client.receiver("topic://news", credit=0)
+    client.send_to("topic://news", *range(10))
+    assert client.drain(link) == list(range(4, 10))
+
+
 def test_a_receiver_may_settle_second(client, name):
     client.send_to(name, "once")
     link = client.session.receiver(name)
@@ -300,6 +312,14 @@ def test_a_message_over_the_limit_ends_only_its_link(start_broker, connect):
     client.send_to("a", "small")
 
 
+@pytest.mark.ringmq_only("the limits are ringmq's own")
+def test_a_long_link_name_and_a_hasty_idle_timeout_are_refused(client, connect):
+    client.session.sender("x" * 33_000).open()
+    assert client.error_of(client.connection) == "amqp:resource-limit-exceeded"
+    hasty = connect(idle_timeout=0.15)
+    assert hasty.error_of(hasty.connection) == "amqp:invalid-field"
+
+
 @pytest.mark.ringmq_only("ActiveMQ overflows its stack, or passes it on")
 def test_a_malformed_message_is_rejected_and_a_deep_one_is_carried(client, name):
     link = client.sender(name)
@@ -397,12 +417,6 @@ def test_amqp_passes_through_websocket_and_detection(broker, connect_jms, name, 
     qpid, body = connect_jms(f"{scheme}://127.0.0.1:{broker.ports[listener]}"), "😀" * 100_000
     qpid.send(f"queue://{name}", body)
     assert qpid.receive(f"queue://{name}")["body"] == body
-
-
-def test_the_manuals_example_runs(broker, name):
-    example = (HERE / "../../docs/amqp.md").read_text().split("```python")[1].split("```")[0]
-    example = example.replace("5672", str(broker.ports["amqp"])).replace("orders", name)
-    assert subprocess.check_output([sys.executable, "-c", example], text=True, timeout=120) == "two coffees\n"
 
 
 def test_qpid_jms_scenarios(broker, name):

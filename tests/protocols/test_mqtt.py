@@ -1,120 +1,18 @@
 import contextlib
-import queue
 import socket
-import struct
 import subprocess
 import time
 
-import paho.mqtt.client as paho
 import pytest
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from broker import guards
+from mqtt_client import V3_1, V3_1_1, V5, Client, Raw, connect_packet, number, packet, properties_of, text
 from tools import PATIENCE_S
 
-V3_1, V3_1_1, V5 = paho.MQTTv31, paho.MQTTv311, paho.MQTTv5
 needs_5 = pytest.mark.ringmq_only("ActiveMQ lacks MQTT 5")
 every_version = pytest.mark.parametrize("version", [V3_1, V3_1_1, pytest.param(V5, marks=needs_5)])
-
-
-def properties_of(kind, **values):
-    properties = Properties(kind)
-    for key, value in values.items():
-        setattr(properties, key, value)
-    return properties
-
-
-class Client:
-    """paho, with each call waiting for its reply."""
-
-    def __init__(self, broker, client_id="", version=V3_1_1, clean=True, will=None, login=None, by="mqtt", **values):
-        self.replies, self.messages, self.endings = queue.Queue(), queue.Queue(), queue.Queue()
-        self.paho = paho.Client(
-            paho.CallbackAPIVersion.VERSION2,
-            client_id,
-            clean_session=None if version == V5 else clean,
-            protocol=version,
-            transport="websockets" if by == "ws" else "tcp",
-            reconnect_on_failure=False,
-        )
-        self.paho.on_connect = lambda _, __, *reply: self.replies.put(reply)
-        self.paho.on_subscribe = self.paho.on_unsubscribe = lambda _, __, ___, codes, ____: self.replies.put(codes)
-        self.paho.on_publish = lambda _, __, ___, code, ____: self.replies.put(code)
-        self.paho.on_message = lambda _, __, message: self.messages.put(message)
-        self.paho.on_disconnect = lambda *_: self.endings.put(True)
-        if will:
-            self.paho.will_set(*will)
-        if login:
-            self.paho.username_pw_set(*login)
-        extra = {"clean_start": clean, "properties": properties_of(PacketTypes.CONNECT, **values)}
-        self.paho.connect("127.0.0.1", broker.ports[by], **(extra if version == V5 else {}))
-        self.paho.loop_start()
-        flags, self.code, self.offered = self.reply()
-        self.has_session = flags.session_present
-
-    def reply(self):
-        return self.replies.get(timeout=PATIENCE_S)
-
-    def subscribe(self, *filter, **options):
-        self.paho.subscribe(*filter, **options)
-        return self.reply()[0].value
-
-    def unsubscribe(self, filter):
-        self.paho.unsubscribe(filter)
-        self.reply()
-
-    def publish(self, topic, payload, qos=1, retain=False, **values):
-        self.paho.publish(topic, payload, qos, retain, properties_of(PacketTypes.PUBLISH, **values) if values else None)
-        return self.reply().value
-
-    def receive(self):
-        return self.messages.get(timeout=PATIENCE_S)
-
-    def payloads(self, count):
-        return [self.receive().payload for _ in range(count)]
-
-    def leave(self):
-        self.paho.disconnect()
-        self.paho.loop_stop()
-
-
-def text(value):
-    return struct.pack(">H", len(value)) + value.encode()
-
-
-class Raw:
-    """A socket, for the steps that paho takes by itself. Its packets are under 128 bytes."""
-
-    def __init__(self, broker):
-        self.socket = socket.create_connection(("127.0.0.1", broker.ports["mqtt"]), timeout=PATIENCE_S)
-
-    def send(self, first, body=b""):
-        self.socket.sendall(bytes([first, len(body)]) + body)
-
-    def send_connect(self, client_id, flags=2, level=4, keep_alive_s=0, properties=b""):
-        properties = bytes([len(properties)]) + properties if level == 5 else b""
-        self.send(0x10, text("MQTT") + struct.pack(">BBH", level, flags, keep_alive_s) + properties + text(client_id))
-
-    def connect(self, *arguments, **options):
-        self.send_connect(*arguments, **options)
-        first, body = self.receive()
-        assert (first, body[1]) == (0x20, 0)
-        return self
-
-    def receive(self):
-        """None once the broker has closed the socket."""
-        header = b""
-        while len(header) < 2:
-            if not (byte := self.socket.recv(1)):
-                return None
-            header += byte
-        return header[0], self.socket.recv(header[1]) if header[1] else b""
-
-    def ask(self, *packet):
-        self.send(*packet)
-        return self.receive()
 
 
 @pytest.fixture
@@ -157,7 +55,7 @@ def test_a_message_comes_at_the_lower_qos(connect, name, version):
 def test_more_messages_than_a_window_keep_their_order(connect, name, qos):
     reader, writer = connect(name, clean=False), connect()
     reader.subscribe(name, qos)
-    payloads = [b"%d" % number for number in range(300)] + [b"x" * 1_000_000]
+    payloads = [b"%d" % index for index in range(300)] + [b"x" * 1_000_000]
     for payload in payloads:
         writer.paho.publish(name, payload, qos)
     assert reader.payloads(len(payloads)) == payloads
@@ -226,6 +124,16 @@ def test_a_will_is_published_unless_the_client_says_goodbye(connect, name):
     connect(will=(name, "lost", 1)).paho.socket().shutdown(socket.SHUT_RDWR)
     message = reader.receive()
     assert (message.payload, message.qos) == (b"lost", 1)
+
+
+def test_a_will_can_be_retained(connect, name):
+    reader = connect()
+    reader.subscribe(name, 1)
+    connect(will=(name, "lost", 1, True)).paho.socket().shutdown(socket.SHUT_RDWR)
+    reader.receive()
+    latecomer = connect()
+    latecomer.subscribe(name, 1)
+    assert latecomer.payloads(1) == [b"lost"]
 
 
 def test_a_second_connection_replaces_the_first(connect, name):
@@ -302,13 +210,12 @@ def test_sessions_and_retained_messages_survive_crashes_and_another_shard_count(
     writer.publish("orders/1", "order", 2)
     writer.publish("jobs", "job")
     broker.kill()
-    data = broker.folder / "data"
-    serve = [program, "serve", "--config", broker.folder / "activemq.xml", "--data", data, "--console", "off"]
+    serve = [program, "serve", "--config", broker.config, "--data", broker.data, "--console", "off"]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*serve, "--shards", "3"], **output) as resharded:
         assert any(" ready " in line for line in resharded.stdout)
         resharded.kill()
-    subprocess.run([program, "store", "check", data], check=True)
+    subprocess.run([program, "store", "check", broker.data], check=True)
     broker.start()
 
     reader = connect("reader", clean=False, to=broker)
@@ -429,9 +336,9 @@ def test_a_shared_subscription_gives_each_message_to_one_member_and_ends_with_th
     first, second, writer, shared = connect(version=V5), connect(version=V5), connect(), f"$share/g/{name}/#"
     first.subscribe(shared, 1)
     second.subscribe(shared, 1)
-    for number in range(10):
-        writer.publish(name, number)
-    assert sorted(first.payloads(5) + second.payloads(5)) == [b"%d" % number for number in range(10)]
+    for index in range(10):
+        writer.publish(name, index)
+    assert sorted(first.payloads(5) + second.payloads(5)) == [b"%d" % index for index in range(10)]
     first.publish(f"other/{name}", "after its acks")
     first.unsubscribe(shared)
     writer.publish(name, "left")
@@ -468,7 +375,7 @@ def test_the_receive_maximum_covers_all_filters(connect, raw, name):
 
 @needs_5
 @pytest.mark.parametrize(
-    ("packet", "reason"),
+    ("data", "reason"),
     [
         (b"\x36\5\0\1a\0\1", 0x81),
         (b"\x30\4\0\1\xff\0", 0x81),
@@ -476,9 +383,30 @@ def test_the_receive_maximum_covers_all_filters(connect, raw, name):
         (b"\x30\xff\xff\xff\x7f", 0x95),
         (b"\x30\4\0\1#\0", 0x90),
         (b"\x30\7\0\1a\3\x23\0\1", 0x94),
+        (packet(0x30, text("a" * 4097) + b"\0"), 0x90),
+        (packet(0x30, text("a") + number(5 * 1001) + b"\x26\0\0\0\0" * 1001), 0x97),
+        (packet(0x82, b"\0\1\0" + b"\0\1a\0" * 1025), 0x97),
     ],
+    ids=lambda value: value[:12].hex() if isinstance(value, bytes) else None,
 )
-def test_bad_input_gets_its_reason_code(raw, name, packet, reason):
+def test_bad_input_gets_its_reason_code(raw, name, data, reason):
     client = raw().connect(name, level=5)
-    client.socket.sendall(packet)
+    client.socket.sendall(data)
     assert (client.receive(), client.receive()) == ((0xE0, bytes([reason])), None)
+
+
+@needs_5
+def test_filters_past_a_sessions_limits_are_refused(connect, name):
+    many, long = connect(version=V5), connect(version=V5)
+    assert many.subscribe([(f"{name}/{index}", SubscribeOptions()) for index in range(1024)]) == 0
+    assert many.subscribe(name) == 0x97
+    assert [long.subscribe(f"{name}/{index}".ljust(4096, "x")) for index in range(17)] == [0] * 16 + [0x97]
+
+
+@needs_5
+@pytest.mark.parametrize(("client_id", "reason"), [("a" * 4097, 0x85), ("a" * 65535, None)], ids=["id", "packet"])
+def test_a_connect_past_the_limits_is_refused(raw, client_id, reason):
+    client = raw()
+    # Only its start, so that the refusal does not cross the rest.
+    client.socket.sendall(connect_packet(client_id, level=5)[:8192])
+    assert client.receive() == (reason and (0x20, bytes([0, reason, 0])))

@@ -158,6 +158,23 @@ def test_wildcards_and_comma_lists_work(client, name):
     assert client.texts(2) == ["both"] * 2
 
 
+@pytest.mark.parametrize("header", [{"activemq.exclusive": "true"}, {"activemq.priority": "5"}])
+def test_an_exclusive_or_preferred_subscription_gets_everything(client, connect_stomp, queue, header):
+    connect_stomp().subscribe(queue)
+    client.subscribe(queue, header)
+    fill(client, queue, "abcd")
+    assert client.texts(4) == list("abcd")
+
+
+def test_a_subscription_can_be_retroactive_and_leave_out_its_own_messages(client, connect_stomp, name):
+    other, topic = connect_stomp(), f"/topic/{name}"
+    other.send(topic, "earlier", {"ActiveMQ.Retain": "true"})
+    client.subscribe(topic, {"activemq.retroactive": "true", "activemq.noLocal": "true"})
+    client.send(topic, "own")
+    other.send(topic, "later")
+    assert client.texts(2) == ["earlier", "later"]
+
+
 def test_a_delay_holds_a_message_back(client, queue):
     client.subscribe(queue)
     client.send(queue, "later", {"AMQ_SCHEDULED_DELAY": "1000"})
@@ -239,12 +256,26 @@ def test_a_failed_command_leaves_the_connection_open(client, queue, command, hea
         b"SHOUT\n\n\0",
         b"SEND\ncontent-length:999999999999\n\n",
         b"SEND\nno colon\n\n\0",
+        pytest.param(b"CONNECT\n" + b"a:b\n" * 1001, id="1001 headers"),
+        pytest.param(b"CONNECT\na:" + b"b" * 10_239, id="a long header"),
+        b"CONNECT\ncontent-length:65536\n\n",
     ],
 )
 @pytest.mark.ringmq_only("ActiveMQ keeps some of these open, and sends a stack trace")
 def test_bad_input_gets_one_sentence_and_a_close(broker, frames):
     said = converse(broker.ports["stomp"], frames)
     assert said.startswith(b"ERROR\nmessage:") and len(said) < 250
+
+
+@pytest.mark.ringmq_only("ActiveMQ words it otherwise")
+def test_the_listener_limits_a_frame_and_the_time_to_log_in(start_broker, connect_stomp):
+    options = "wireFormat.maxFrameSize=100000&wireFormat.connectionAttemptTimeout=1500"
+    port = start_broker(options={"stomp": options}).ports["stomp"]
+    client = connect_stomp(port)
+    client.send("a", bytes(99_000))
+    client.raw.send_frame("SEND", {"destination": "a", "content-length": 100_000})
+    assert client.reply().headers["message"] == "The frame is over the limit of 100000 bytes"
+    assert converse(port, b"CONN") == b""
 
 
 def test_a_client_id_in_use_is_refused(connect_stomp, broker, name):

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+POM = HERE / "pom.xml"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE / "../../target")).resolve()
 JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
 # Only a test that is about to fail waits this long.
@@ -18,19 +19,22 @@ def cached(name, source, fill):
     """A folder that `fill` has filled. It appears whole or not at all, and anew when the file `source` changes."""
     folder = TARGET / "protocols" / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
     if not folder.exists():
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        fill(draft)
-        draft.rename(folder)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as parent:
+            (draft := Path(parent) / name).mkdir()
+            fill(draft)
+            draft.rename(folder)
     return folder
 
 
+def fetch(profile, folder):
+    """Copies the files of one profile in pom.xml."""
+    command = ["mvn", "--batch-mode", "--quiet", "--file", POM, "-P", profile, "dependency:copy-dependencies"]
+    subprocess.run([*command, f"-DoutputDirectory={folder}"], check=True)
+
+
 def jars(profile):
-    """A class path with the jars of one profile in pom.xml."""
-    pom = HERE / "pom.xml"
-    fetch = ["mvn", "--batch-mode", "--quiet", "--file", pom, "-P", profile, "dependency:copy-dependencies"]
-    return (
-        cached(profile, pom, lambda folder: subprocess.run([*fetch, f"-DoutputDirectory={folder}"], check=True)) / "*"
-    )
+    """A class path with the jars of one profile."""
+    return cached(profile, POM, lambda folder: fetch(profile, folder)) / "*"
 
 
 def wait_for(find, patience_s=PATIENCE_S):
