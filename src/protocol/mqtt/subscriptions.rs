@@ -9,6 +9,7 @@ use super::packet::{FILTERS_MAX, Options};
 use super::session::Awaited;
 use super::wire::{Result, read_text, reason, write_binary};
 use crate::client::{Connection, ConsumerOptions, Context, EndpointId, Sharing};
+use crate::config::Prefetch;
 use crate::message::Destination;
 use crate::message::wire::{Reader, Writer};
 
@@ -16,8 +17,6 @@ use crate::message::wire::{Reader, Writer};
 const FILTER_BYTES_MAX: usize = 64 << 10;
 /// What ActiveMQ puts before a filter to name its durable subscription, at QoS 1 and 2.
 const DURABLE_PREFIXES: [&str; 2] = ["AT_LEAST_ONCE:", "EXACTLY_ONCE:"];
-const PREFETCH: u16 = 32767;
-const DURABLE_PREFETCH: u16 = 100;
 
 /// What a client asked for.
 pub(super) struct Filter {
@@ -111,9 +110,10 @@ impl Subscriptions {
         }
 
         let durable = filter.durable_name(self.is_lasting);
-        let prefetch = if durable.is_some() { DURABLE_PREFETCH } else { PREFETCH };
+        let usual = Prefetch::default();
+        let prefetch = if durable.is_some() { usual.durable } else { usual.topic };
         let consumer_options = ConsumerOptions {
-            prefetch: if options.qos() > 0 { prefetch.min(self.window) } else { prefetch }.into(),
+            prefetch: if options.qos() > 0 { prefetch.min(self.window.into()) } else { prefetch },
             durable,
             sharing: is_shared.then_some(if self.is_lasting { Sharing::Lasting } else { Sharing::WhileOpen }),
             no_local: options.no_local(),

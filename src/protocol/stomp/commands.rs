@@ -7,19 +7,12 @@ use super::incoming;
 use super::session::{Sequel, Stomp, Transaction};
 use super::subscriptions::{AckMode, Subscription, endpoint};
 use crate::client::{AckKind, Acknowledgement, Connection, ConsumerOptions, Context, RefusalKind, TransactionId};
+use crate::config::Prefetch;
 use crate::message::{Destination, Selector};
 use crate::protocol::Wire;
 
 const DURABLE_NAME: &str = "activemq.subscriptionName";
 const NACK_CAUSE: &str = "java.lang.Throwable: Refused by its consumer with a STOMP NACK";
-
-/// The windows that ActiveMQ's clients ask for unless told otherwise.
-mod prefetch {
-    pub const QUEUE: u32 = 1000;
-    pub const TOPIC: u32 = 32_767;
-    pub const DURABLE: u32 = 100;
-    pub const BROWSER: u32 = 500;
-}
 
 /// The error is one sentence for the client.
 pub(super) type Result<T = ()> = std::result::Result<T, String>;
@@ -218,11 +211,12 @@ impl Stomp {
 fn consumer_options(frame: &Frame<'_>, destination: &Destination) -> Result<ConsumerOptions> {
     let flag = |name| frame.get(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
     let (durable, is_browser) = (frame.get(DURABLE_NAME).map(String::from), frame.get("browser") == Some("true"));
+    let usual = Prefetch::default();
     let usual_prefetch = match durable {
-        _ if is_browser => prefetch::BROWSER,
-        Some(_) => prefetch::DURABLE,
-        None if destination.kind().is_topic() => prefetch::TOPIC,
-        None => prefetch::QUEUE,
+        _ if is_browser => usual.browser,
+        Some(_) => usual.durable,
+        None if destination.kind().is_topic() => usual.topic,
+        None => usual.queue,
     };
     // A STOMP sender can only make string properties, so a comparison converts them.
     let selector = frame.get("selector").filter(|text| !text.trim().is_empty());

@@ -1,7 +1,8 @@
 //! AMQP's type system, frames and performatives.
 //!
 //! Reading borrows from the input, allocates nothing for a length that it is told, and does not recurse: a list or a
-//! map is only looked into by whoever asks for its items.
+//! map is only looked into by whoever asks for its items. That is why the codec is the broker's own. `serde_amqp`
+//! decodes into a tree of owned values, and a broker reads a few fields of each message and passes the rest on.
 
 pub mod code;
 mod decode;
