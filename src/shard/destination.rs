@@ -11,7 +11,8 @@ use super::catalog::Descriptor;
 use super::history::History;
 use super::queue::Queue;
 use super::{
-    Answer, ConnectionKey, Counters, ProducerSpec, Progress, RefusalKind, Shard, Ticket, ViewChange, is_advisory,
+    Answer, ConnectionKey, Counters, Notice, ProducerSpec, Progress, RefusalKind, Request, Shard, Ticket, ViewChange,
+    is_advisory,
 };
 use crate::config::Policy;
 use crate::message::{Destination, Selector};
@@ -207,6 +208,18 @@ impl Shard {
         }
         self.publish_existence(&name, false);
         self.advise_destination(&name, false);
+        if let Some(mirror) = self.config.mirrored_queues.as_ref().and_then(|rule| rule.mirror_of(&name)) {
+            self.out.notices.push(Notice::Request(mirror.home_shard(self.shard_count), Request::DeleteMirror(mirror)));
+        }
+    }
+
+    /// Or each temporary queue would leave a topic behind. A wildcard finds the topic again if it comes back, but a
+    /// subscription that names it would not, so that keeps it.
+    pub(super) fn delete_mirror(&mut self, topic: &Destination) {
+        let Some(key) = self.destinations.find(topic) else { return };
+        if !self.destinations[key].subscriptions.iter().any(|&list| self.subscriptions[list].sources.contains(topic)) {
+            self.delete(key);
+        }
     }
 
     /// Deletes a list, with the queue over it if there is one.

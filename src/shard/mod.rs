@@ -227,6 +227,7 @@ impl Shard {
             Request::RemoveProducer(destination, spec) => self.remove_producer(&destination, &spec),
             Request::CreateDestination(destination, ticket) => self.handle_create(&destination, ticket),
             Request::DeleteDestination(destination, ticket) => self.handle_delete(&destination, ticket),
+            Request::DeleteMirror(topic) => self.delete_mirror(&topic),
             Request::ClaimClientId { client, may_steal, ticket } => self.claim_client_id(client, may_steal, ticket),
             Request::CheckOwner(client, ticket) => self.check_owner(&client, ticket),
             Request::ReleaseClientId(client, ticket) => self.release_client_id(&client, ticket),

@@ -51,6 +51,8 @@ pub enum Request {
     RemoveProducer(Destination, Arc<ProducerSpec>),
     CreateDestination(Destination, Ticket),
     DeleteDestination(Destination, Ticket),
+    /// The queue that this topic mirrors is gone.
+    DeleteMirror(Destination),
 
     /// Refused if the client id has a durable subscription of another user.
     CheckOwner(Arc<Identity>, Ticket),

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use ringmq::config::{self, Overrides};
-use ringmq::message::{Destination, Draft, Value, schedule};
+use ringmq::message::{Destination, DestinationKind, Draft, Value, schedule};
 use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Subscription};
 use ringmq::shard::{Action, Pick, Question, Walk};
@@ -357,5 +357,22 @@ fn a_durable_subscription_expires_by_its_last_close_and_earlier_ones_leave_no_ti
         }
         assert_eq!((stage.machine.now.mono_ms - closed_ms) / MINUTE_MS, 60);
         assert!(turn_count < 25, "{turn_count} turns");
+    });
+}
+
+#[test]
+fn a_mirror_goes_with_its_queue_unless_a_subscription_names_it() {
+    for_seeds("[mirrored_queues]\nprefix = 'tap.'\n", |stage| {
+        stage.subscribe(&Destination::topic("tap.>"), |it| it);
+        stage.subscribe(&Destination::topic("tap.named"), |it| it);
+        for name in ["unnamed", "named", "unnamed"] {
+            let queue = Destination::new(DestinationKind::TempQueue, name);
+            stage.call(Request::AddDestination(&queue));
+            stage.send(Draft::text(&queue, name));
+            stage.call(Request::RemoveDestination { destination: &queue, timeout_ms: 0 });
+        }
+        stage.expect(&["unnamed", "named", "named", "unnamed"]);
+        let left = stage.machine.ask(&Question::Destinations(None)).into_iter().flat_map(|report| report.destinations);
+        assert_eq!(left.map(|(name, _)| name).collect::<Vec<_>>(), [Destination::topic("tap.named")]);
     });
 }
