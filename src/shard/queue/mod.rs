@@ -212,7 +212,8 @@ impl Queue {
 
     /// An exclusive consumer gets every message, so the others stand down and give up their groups.
     fn set_exclusive(&mut self, owner: Option<ConsumerSlot>, store: &mut Store) {
-        self.exclusive = owner;
+        // At once, so that no member has to search them.
+        (self.exclusive, self.groups) = (owner, Groups::default());
         self.readers.iter_mut().for_each(|(_, reader)| reader.ready.clear());
         self.members.values_mut().for_each(|member| member.is_ready = false);
         for consumer in self.members.keys().copied().collect::<Vec<_>>() {

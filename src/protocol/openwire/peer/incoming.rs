@@ -3,7 +3,7 @@
 use super::{Endpoint, Xid};
 use crate::message::schema::code;
 use crate::message::wire::{Reader, Result, WireError};
-use crate::message::{DestinationRef, Message, ProducerId};
+use crate::message::{DestinationRef, Message};
 use crate::protocol::openwire::command::{ConsumerId, read_header, read_throwable};
 use crate::protocol::openwire::handshake::{HandshakeError, Offer};
 
@@ -36,10 +36,6 @@ pub enum Incoming<'a> {
         branches: Vec<Xid>,
     },
     Dispatch(Dispatch<'a>),
-    ProducerAck {
-        producer: Endpoint,
-        bytes: i32,
-    },
     ConsumerControl {
         consumer: Endpoint,
         close: bool,
@@ -47,11 +43,8 @@ pub enum Incoming<'a> {
     },
     /// A one-way command failed, or the connection did.
     Error(Exception),
-    KeepAlive {
-        wants_reply: bool,
-    },
     Shutdown,
-    /// A command that asks nothing of a client.
+    /// A command that no caller acts on.
     Inert,
 }
 
@@ -84,18 +77,15 @@ impl<'a> Incoming<'a> {
             }
             (code::INTEGER_RESPONSE, _) => Self::Vote { command: reader.i32()?, vote: reader.i32()? },
             (code::DATA_ARRAY_RESPONSE, _) => Self::Recovered { command: reader.i32()?, branches: read_xids(reader)? },
-            (code::PRODUCER_ACK, _) => {
-                let id = ProducerId::read(reader)?.ok_or(WireError::Missing("producer id"))?;
-                Self::ProducerAck { producer: Endpoint { session: id.session, value: id.value }, bytes: reader.i32()? }
-            }
             (code::CONSUMER_CONTROL, _) => {
                 let (_destination, close) = (reader.destination()?, reader.bool()?);
                 Self::ConsumerControl { consumer: read_consumer(reader)?, close, prefetch: reader.i32()? }
             }
             (code::CONNECTION_ERROR, _) => Self::Error(read_exception(reader)?),
-            (code::KEEP_ALIVE_INFO, header) => Self::KeepAlive { wants_reply: header.wants_reply },
             (code::SHUTDOWN_INFO, _) => Self::Shutdown,
-            (code::BROKER_INFO | code::CONNECTION_CONTROL, _) => Self::Inert,
+            (code::BROKER_INFO | code::CONNECTION_CONTROL | code::KEEP_ALIVE_INFO | code::PRODUCER_ACK, _) => {
+                Self::Inert
+            }
             (other, _) => return Err(WireError::UnexpectedType(other).into()),
         })
     }

@@ -95,7 +95,6 @@ mod tests {
         let ack = Ack::of(endpoint, &queue, AckKind::Standard, message.id());
         let requests = [
             Request::Connect(Login { client_id: Some("client"), ..Login::default() }),
-            Request::ConnectionControl { is_fault_tolerant: true },
             Request::OpenSession(1),
             Request::OpenProducer { producer: endpoint, destination: Some(&queue), window_bytes: 0 },
             Request::OpenConsumer(Subscription { selector: Some("a = 1"), ..Subscription::new(endpoint, &queue) }),
@@ -108,7 +107,6 @@ mod tests {
             Request::AddDestination(&queue),
             Request::RemoveDestination { destination: &queue, timeout_ms: 0 },
             Request::Unsubscribe { client_id: "client", name: "name" },
-            Request::CloseProducer(endpoint),
             Request::CloseConsumer { consumer: endpoint, last_delivered: 1 },
             Request::CloseSession { session: 1, last_delivered: 1 },
             Request::CloseConnection { last_delivered: 1 },

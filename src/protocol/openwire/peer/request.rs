@@ -136,10 +136,6 @@ pub enum Step {
 #[derive(Clone, Copy, Debug)]
 pub enum Request<'a> {
     Connect(Login<'a>),
-    /// What a failover client sends first on a new socket.
-    ConnectionControl {
-        is_fault_tolerant: bool,
-    },
     OpenSession(i64),
     OpenProducer {
         producer: Endpoint,
@@ -176,7 +172,6 @@ pub enum Request<'a> {
         client_id: &'a str,
         name: &'a str,
     },
-    CloseProducer(Endpoint),
     CloseConsumer {
         consumer: Endpoint,
         last_delivered: i64,
@@ -196,7 +191,6 @@ impl Request<'_> {
     fn code(&self) -> u8 {
         match self {
             Self::Connect(_) => code::CONNECTION_INFO,
-            Self::ConnectionControl { .. } => code::CONNECTION_CONTROL,
             Self::OpenSession(_) => code::SESSION_INFO,
             Self::OpenProducer { .. } => code::PRODUCER_INFO,
             Self::OpenConsumer(_) => code::CONSUMER_INFO,
@@ -207,10 +201,7 @@ impl Request<'_> {
             Self::Transaction(..) | Self::Recover => code::TRANSACTION_INFO,
             Self::AddDestination(_) | Self::RemoveDestination { .. } => code::DESTINATION_INFO,
             Self::Unsubscribe { .. } => code::REMOVE_SUBSCRIPTION_INFO,
-            Self::CloseProducer(_)
-            | Self::CloseConsumer { .. }
-            | Self::CloseSession { .. }
-            | Self::CloseConnection { .. } => code::REMOVE_INFO,
+            Self::CloseConsumer { .. } | Self::CloseSession { .. } | Self::CloseConnection { .. } => code::REMOVE_INFO,
             Self::KeepAlive => code::KEEP_ALIVE_INFO,
             Self::Shutdown => code::SHUTDOWN_INFO,
         }
@@ -222,10 +213,6 @@ impl Request<'_> {
         let mut fields = Fields { writer, connection };
         match self {
             Self::Connect(login) => fields.login(login),
-            Self::ConnectionControl { is_fault_tolerant } => {
-                fields.writer.bool(false).bool(false).bool(is_fault_tolerant).bool(false).bool(false);
-                fields.writer.null().null().bool(false).null()
-            }
             Self::OpenSession(session) => fields.session(session),
             Self::OpenProducer { producer, destination, window_bytes } => {
                 fields.producer(producer);
@@ -259,7 +246,6 @@ impl Request<'_> {
                 fields.connection().destination(destination).u8(1).i64(timeout_ms).null()
             }
             Self::Unsubscribe { client_id, name } => fields.connection().string(name).string(client_id),
-            Self::CloseProducer(producer) => fields.producer(producer).i64(-1),
             Self::CloseConsumer { consumer, last_delivered } => fields.consumer(consumer).i64(last_delivered),
             Self::CloseSession { session, last_delivered } => fields.session(session).i64(last_delivered),
             Self::CloseConnection { last_delivered } => fields.connection().i64(last_delivered),
