@@ -49,37 +49,47 @@
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-kahadb-store</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-spring</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-stomp</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-mqtt</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-amqp</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-jaas</artifactId>
+          <version>6.2.8</version>
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-http</artifactId>
-          <version>6.3.3</version>
+          <version>6.2.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.eclipse.jetty.websocket</groupId>
+          <artifactId>websocket-jetty-server</artifactId>
+          <version>11.0.26</version>
         </dependency>
         <dependency>
           <groupId>org.springframework</groupId>
           <artifactId>spring-context</artifactId>
-          <version>7.0.9</version>
+          <version>6.2.19</version>
         </dependency>
         <dependency>
           <groupId>com.thoughtworks.xstream</groupId>

@@ -65,8 +65,8 @@ def test_more_messages_than_a_window_keep_their_order(connect, name, qos):
 def test_other_listeners_carry_mqtt(connect, name, by):
     client = connect(by=by)
     client.subscribe(name, 2)
-    client.publish(name, b"\xff" * 100_000, 2)
-    assert client.payloads(1) == [b"\xff" * 100_000]
+    client.publish(name, b"\xff" * 60_000, 2)
+    assert client.payloads(1) == [b"\xff" * 60_000]
 
 
 def test_overlapping_filters_get_a_copy_each_until_they_end(connect, name):

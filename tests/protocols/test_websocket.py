@@ -9,8 +9,10 @@ CONNECT = "CONNECT\naccept-version:1.2\n\n\0"
 checks_origins = pytest.mark.ringmq_only("ActiveMQ admits any origin")
 
 
-def open_socket(broker, **options):
-    return websocket.create_connection(broker.url("ws") + "/any/path", timeout=PATIENCE_S, **options)
+def open_socket(broker, subprotocols=("v12.stomp",), **options):
+    return websocket.create_connection(
+        broker.url("ws") + "/any/path", subprotocols=subprotocols, timeout=PATIENCE_S, **options
+    )
 
 
 def test_a_page_exchanges_text_with_jms(page, web_broker, connect_jms, name):
@@ -82,7 +84,7 @@ def test_with_logins_any_origin_may_try_a_password(start_broker):
 
 @pytest.mark.ringmq_only("ActiveMQ reads one frame from each message")
 def test_messages_are_a_stream_coming_in_and_one_frame_each_going_out(broker):
-    client = open_socket(broker)
+    client = open_socket(broker, subprotocols=None)
     client.send(CONNECT + "BEGIN\ntransaction:t\nrec")
     client.send_binary(b"eipt:1\n\n\0DISCONNECT\nreceipt:2\n\n\0")
     assert client.recv().startswith("CONNECTED")
