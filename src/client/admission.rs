@@ -45,9 +45,8 @@ impl Admission {
 
     /// A kept XID as its client knows it. `None` if it is another user's.
     pub fn visible_xid(&self, kept: &Xid) -> Option<Xid> {
-        let owned = kept.0.split_last_chunk().and_then(|(rest, mark)| Some((rest.strip_suffix(OWNED_XID)?, mark)));
-        let Some((xid, mark)) = owned else { return Some(kept.clone()) };
-        self.mark().is_none_or(|own| own == *mark).then(|| Xid(kept.0.slice_ref(xid)))
+        let (xid, suffix) = kept.split();
+        self.mark().zip(suffix.strip_prefix(OWNED_XID)).is_none_or(|(own, mark)| own == mark).then_some(xid)
     }
 }
 

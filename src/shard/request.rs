@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::retained::asks_to_be_retained;
 use super::{ConnectionKey, ConsumerKey, ConsumerSpec, DurableName, Identity, MemoRequest, ProducerSpec};
+use crate::message::wire::Reader;
 use crate::message::{Destination, Message};
 use crate::store::{ListId, Seq, ShardSet, UnitId};
 
@@ -213,6 +214,16 @@ pub enum BranchKey {
 /// An XA branch's format id, global id and qualifier, as OpenWire encodes them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Xid(pub Bytes);
+
+impl Xid {
+    /// The three fields, and whatever the broker has put behind them.
+    pub fn split(&self) -> (Self, &[u8]) {
+        let mut reader = Reader::new(&self.0);
+        let fields = reader.i32().and_then(|_| reader.bytes()).and_then(|_| reader.bytes());
+        let suffix = fields.map_or(&[][..], |_| reader.rest());
+        (Self(self.0.slice(..self.0.len() - suffix.len())), suffix)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BranchStep {

@@ -4,7 +4,9 @@ use fastrand::Rng;
 use ringmq::config::{self, Overrides};
 use ringmq::message::{Destination, DestinationKind, Draft, Value, schedule};
 use ringmq::protocol::openwire::frame::Splitter;
-use ringmq::protocol::openwire::peer::{Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Subscription};
+use ringmq::protocol::openwire::peer::{
+    Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Step, Subscription, Transaction, Xid,
+};
 use ringmq::shard::{Action, Pick, Question, Walk};
 use ringmq::store::StoreOptions;
 
@@ -21,7 +23,7 @@ struct Stage {
     link: usize,
     count: i64,
     last_consumer: Endpoint,
-    /// Texts that have come since the last look, and `closed` for a consumer that the broker has closed.
+    /// Since the last look: texts, the qualifiers of recovered branches, and `closed` for each consumer that was.
     heard: Vec<String>,
     /// How each message is acknowledged as it comes, if at all.
     ack: Option<AckKind>,
@@ -95,6 +97,9 @@ impl Stage {
                 }
             }
             Incoming::ConsumerControl { close: true, .. } => self.heard.push("closed".into()),
+            Incoming::Recovered { branches, .. } => {
+                self.heard.extend(branches.into_iter().map(|xid| String::from_utf8(xid.branch).unwrap()))
+            }
             Incoming::Refused { exception, .. } | Incoming::Error(exception) => panic!("{exception}"),
             _ => {}
         }
@@ -374,5 +379,19 @@ fn a_mirror_goes_with_its_queue_unless_a_subscription_names_it() {
         stage.expect(&["unnamed", "named", "named", "unnamed"]);
         let left = stage.machine.ask(&Question::Destinations(None)).into_iter().flat_map(|report| report.destinations);
         assert_eq!(left.map(|(name, _)| name).collect::<Vec<_>>(), [Destination::topic("tap.named")]);
+    });
+}
+
+#[test]
+fn a_branch_whose_qualifier_ends_like_an_owners_mark_is_recovered_whole() {
+    for_seeds("", |stage| {
+        let qualifier = "b\0owner:12345678";
+        let branch = Transaction::Xa(Xid { format: 1, global: vec![1], branch: qualifier.into() });
+        let message = Draft::text(&Destination::queue("q"), "a").persistent(true).build();
+        stage.call(Request::Transaction(Step::Begin, &branch));
+        stage.call(Request::Send { message: &message, transaction: Some(&branch) });
+        [Step::End, Step::Prepare].into_iter().for_each(|step| stage.call(Request::Transaction(step, &branch)));
+        stage.call(Request::Recover);
+        stage.expect(&[qualifier]);
     });
 }
