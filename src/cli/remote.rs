@@ -8,8 +8,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, StatusCode};
+use ureq::tls::{Certificate, TlsConfig};
 
 use crate::admin::accounts::{PASSWORD_FILE, PASSWORD_VARIABLE};
+use crate::config::Secret;
+use crate::security::{LoadError, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -21,6 +24,10 @@ pub enum Error {
     Login,
     #[error("cannot reach the console at {0}: {1}; --console names another address")]
     Unreachable(String, ureq::Error),
+    #[error("--console takes an http:// address, or an https:// one together with --trust")]
+    Scheme,
+    #[error(transparent)]
+    Trust(#[from] LoadError),
     #[error("{0}")]
     Refused(String),
     #[error("the answer is not ringmq's: {0}")]
@@ -38,18 +45,25 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn new(console: &str, user: &str, data: &Path) -> Result<Self> {
+    /// With `trust`, it speaks HTTPS.
+    pub fn new(console: &str, trust: Option<&Path>, user: &str, data: &Path) -> Result<Self> {
+        let scheme = if trust.is_some() { "https" } else { "http" };
+        let address = match console.split_once("://") {
+            Some((named, _)) if named != scheme => return Err(Error::Scheme),
+            Some((_, address)) => address.trim_end_matches('/'),
+            None => console,
+        };
+        let roots = trust.map(|file| tls::trusted_by(file, &Secret::default())).transpose()?.unwrap_or_default();
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(tls::PROVIDER.clone())
+            .root_certs(roots.iter().map(|root| Certificate::from_der(root).to_owned()).into());
         let stored = || fs::read_to_string(data.join(PASSWORD_FILE)).map(|text| text.trim().into());
         let password = env::var(PASSWORD_VARIABLE).or_else(|_| stored()).map_err(Error::NoPassword)?;
         // The password goes to the address that was named, and to no proxy or redirect.
         let settings = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         Ok(Self {
-            agent: settings.timeout_connect(Some(CONNECT_TIMEOUT)).build().into(),
-            root: if console.contains("://") {
-                console.trim_end_matches('/').into()
-            } else {
-                format!("http://{console}")
-            },
+            agent: settings.timeout_connect(Some(CONNECT_TIMEOUT)).tls_config(tls.build()).build().into(),
+            root: format!("{scheme}://{address}"),
             authorization: format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))),
         })
     }
@@ -100,6 +114,9 @@ macro_rules! remote_command {
             /// the console's address; by default 127.0.0.1:8161
             #[argh(option, arg_name = "ADDR", default = "\"127.0.0.1:8161\".into()")]
             console: String,
+            /// for a console with TLS: a PEM file with its certificate, or with that certificate's authority
+            #[argh(option, arg_name = "FILE")]
+            trust: Option<std::path::PathBuf>,
             /// by default admin; the password is read from RINGMQ_ADMIN_PASSWORD
             #[argh(option, arg_name = "NAME", default = "crate::admin::accounts::ADMIN.into()")]
             user: String,
@@ -113,7 +130,7 @@ macro_rules! remote_command {
 
         impl $name {
             fn remote(&self) -> super::remote::Result<super::remote::Remote> {
-                super::remote::Remote::new(&self.console, &self.user, &self.data)
+                super::remote::Remote::new(&self.console, self.trust.as_deref(), &self.user, &self.data)
             }
         }
     };

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, Error, ServerConfig, version};
 pub use subject::subject_of;
@@ -19,7 +20,8 @@ use super::LoadError;
 use crate::config::{ClientCertificates, Listener, Secret, Tls, TlsVersion};
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which is an accepted price for its small build")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+pub static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 
 /// The broker's own key, and the clients that it trusts.
 pub struct Keys<'a> {
@@ -74,10 +76,14 @@ impl<'a> Keys<'a> {
     }
 }
 
+pub fn trusted_by(trust_store: &Path, password: &Secret) -> Result<Vec<CertificateDer<'static>>, LoadError> {
+    Ok(Store::read(trust_store, password, None)?.trusted)
+}
+
 /// For a client that trusts the certificates in one store.
 pub fn client_config(trust_store: &Path, password: &Secret) -> Result<Arc<ClientConfig>, LoadError> {
     let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(Store::read(trust_store, password, None)?.trusted);
+    roots.add_parsable_certificates(trusted_by(trust_store, password)?);
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
     let builder = builder.expect("the provider has suites for every version");
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
