@@ -9,11 +9,10 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use subtle::ConstantTimeEq;
 
 use crate::config::{Config, Secret};
 use crate::runtime::{Current, ServeError};
-use crate::security::{Principal, Role, is_usable_from};
+use crate::security::{Digest, Principal, Role, is_usable_from};
 
 pub const ADMIN: &str = "admin";
 pub const PASSWORD_VARIABLE: &str = "RINGMQ_ADMIN_PASSWORD";
@@ -30,7 +29,7 @@ pub struct Account {
 }
 
 pub struct Accounts {
-    admin_password: String,
+    admin_password: Digest,
     security: Current,
     /// Each hash takes 19 MiB, so they go one at a time.
     hashing: Arc<tokio::sync::Mutex<()>>,
@@ -38,7 +37,8 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn open(config: &Config, security: Current) -> Result<Self, ServeError> {
-        Ok(Self { admin_password: admin_password(config)?, security, hashing: Default::default() })
+        let admin_password = Digest::of(&Secret::new(admin_password(config)?));
+        Ok(Self { admin_password, security, hashing: Default::default() })
     }
 
     /// Comes with every request, on the console's only thread.
@@ -47,7 +47,7 @@ impl Accounts {
             tracing::warn!(peer = %from, "ActiveMQ's published passwords work only from loopback; choose another");
             return None;
         }
-        if bool::from(password.expose().as_bytes().ct_eq(self.admin_password.as_bytes())) && name == ADMIN {
+        if self.admin_password.matches(password) && name == ADMIN {
             let principal = Principal { name: ADMIN.into(), ..Principal::default() };
             return Some(Account { principal, role: Role::Admin, is_unrestricted: true });
         }

@@ -106,9 +106,7 @@ impl Module {
                     groups: vec![options.take(&format!("{PACKAGE}guest.group")).unwrap_or("guests".into())],
                     hash: None,
                 },
-                refuses_passwords: options
-                    .take("credentialsInvalidate")
-                    .is_some_and(|it| it.eq_ignore_ascii_case("true")),
+                refuses_passwords: options.take_flag("credentialsInvalidate"),
             },
             _ => {
                 return Err(options.error(format!(
@@ -155,6 +153,10 @@ impl Options<'_> {
         self.values.remove(name)
     }
 
+    fn take_flag(&mut self, name: &str) -> bool {
+        self.take(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     fn error(&self, cause: String) -> LoadError {
         LoadError::new(self.file, cause)
     }
@@ -162,7 +164,7 @@ impl Options<'_> {
     /// For passwords that are written as `ENC(...)`.
     fn decryptor(&mut self) -> Decryptor {
         const VARIABLE: &str = "ACTIVEMQ_ENCRYPTION_PASSWORD";
-        let password = match self.take("decrypt").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        let password = match self.take_flag("decrypt") {
             true => std::env::var(VARIABLE).map_err(|_| format!("set the environment variable {VARIABLE}")),
             false => Err("the login module lacks decrypt=true".into()),
         };

@@ -1,13 +1,11 @@
 //! Decides who a client is.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 
 use super::LoadError;
 use super::jaas::Chain;
-use super::password::{Digest, Hash, PasswordCheck};
-use crate::config::{self, Proof, Secret};
+use super::password::{Digest, Hash, Password, PasswordCheck};
+use crate::config::{self, Proof, Secret, User};
 
 /// What a client says to log in.
 #[derive(Clone, Debug, Default)]
@@ -63,18 +61,12 @@ impl From<Option<Principal>> for Verdict {
     }
 }
 
-#[derive(Clone)]
-enum Password {
-    Plain(Digest),
-    Hashed(Arc<Hash>),
-}
-
 #[derive(Default)]
 pub struct Logins {
     by_name: HashMap<String, (Password, Principal)>,
     by_subject: HashMap<String, Principal>,
-    /// What the password of an unknown user is compared with.
-    decoy: Option<Password>,
+    /// One of the hashes. A refusal that needs none pays for this one, so that its time does not tell who exists.
+    decoy: Option<Secret>,
     anonymous: Option<Principal>,
     password_chain: Option<Chain>,
     certificate_chain: Option<Chain>,
@@ -83,23 +75,16 @@ pub struct Logins {
 impl Logins {
     pub fn listed(settings: &config::Logins) -> Self {
         let mut logins = Self::default();
-        for user in &settings.users {
-            let mut principal = Principal { name: user.name.clone(), groups: user.groups.clone(), hash: None };
-            let password = match &user.proof {
-                Proof::Password(password) => Password::Plain(Digest::of(password)),
+        for User { name, groups, proof } in &settings.users {
+            let principal = Principal { name: name.clone(), groups: groups.clone(), hash: None };
+            match proof {
+                Proof::Password(password) => logins.add(principal, Password::Plain(Digest::of(password))),
                 Proof::Hash(text) => {
-                    principal.hash = Some(text.clone());
-                    Password::Hashed(Arc::new(Hash::new(text.clone())))
+                    logins.decoy.get_or_insert_with(|| text.clone());
+                    logins.add(Principal { hash: Some(text.clone()), ..principal }, Password::Hashed(Hash::new(text)));
                 }
-                Proof::Certificate(subject) => {
-                    logins.by_subject.insert(subject.clone(), principal);
-                    continue;
-                }
-            };
-            if !matches!(logins.decoy, Some(Password::Hashed(_))) {
-                logins.decoy = Some(password.clone());
+                Proof::Certificate(subject) => _ = logins.by_subject.insert(subject.clone(), principal),
             }
-            logins.by_name.insert(user.name.clone(), (password, principal));
         }
         logins.anonymous = settings.allow_anonymous.then(|| Principal {
             name: settings.anonymous_user.clone(),
@@ -107,6 +92,10 @@ impl Logins {
             hash: None,
         });
         logins
+    }
+
+    pub(super) fn add(&mut self, principal: Principal, password: Password) {
+        self.by_name.insert(principal.name.clone(), (password, principal));
     }
 
     pub(super) fn load(settings: &config::Logins) -> Result<Self, LoadError> {
@@ -136,15 +125,42 @@ impl Logins {
             Credentials { user: None, password: None } => return self.anonymous.clone().into(),
             _ => return Verdict::default(),
         };
+        let nobodys = Password::Plain(Digest::of(&Secret::default()));
         let user = self.by_name.get(name);
-        let principal = user.map(|(_, principal)| principal.clone());
-        match user.map(|(stored, _)| stored).or(self.decoy.as_ref()) {
-            Some(Password::Hashed(hash)) if hash.is_known_to_match(password) => principal.into(),
-            Some(Password::Hashed(hash)) => {
-                Verdict { principal, check: Some(PasswordCheck { hash: hash.clone(), password: password.clone() }) }
-            }
-            Some(Password::Plain(digest)) if digest.matches(password) => principal.into(),
-            _ => Verdict::default(),
+        let (stored, principal) =
+            user.map_or((&nobodys, None), |(stored, principal)| (stored, Some(principal.clone())));
+        let check = |hash| PasswordCheck { hash, password: password.clone() };
+        match stored {
+            _ if stored.is_known_to_match(password) && principal.is_some() => principal.into(),
+            Password::Hashed(hash) => Verdict { principal, check: Some(check(hash.clone())) },
+            _ => Verdict { principal: None, check: self.decoy.as_ref().map(Hash::new).map(check) },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::security::hash_password;
+
+    #[test]
+    fn every_refusal_pays_for_a_hash_and_only_the_first_good_login_does() {
+        let hash = Secret::new(hash_password(&Secret::new("a")).unwrap());
+        let user = |name: &str, proof| User { name: name.into(), proof, groups: Vec::new() };
+        let users = vec![user("ann", Proof::Hash(hash)), user("bob", Proof::Password(Secret::new("b")))];
+        let logins = Logins::listed(&config::Logins { users, ..Default::default() });
+        let judge = |user: &str, password| {
+            logins
+                .judge(&Credentials { user: Some(user.into()), password: Some(Secret::new(password)) }, &Channel::Plain)
+        };
+        let first = judge("ann", "a");
+        assert!(first.check.is_some() && first.settle().is_some());
+        for (user, password) in [("ann", "a"), ("bob", "b")] {
+            assert!(matches!(judge(user, password), Verdict { principal: Some(_), check: None }), "{user}");
+        }
+        for (user, password) in [("ann", "b"), ("bob", "a"), ("nobody", "a"), ("nobody", "")] {
+            let verdict = judge(user, password);
+            assert!(verdict.check.is_some() && verdict.settle().is_none(), "{user} {password}");
         }
     }
 }

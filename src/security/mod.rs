@@ -9,6 +9,7 @@ mod login_config;
 mod logins;
 mod operators;
 mod password;
+mod realm;
 mod rights;
 pub mod tls;
 
@@ -17,7 +18,7 @@ use std::sync::Arc;
 pub use files::LoadError;
 pub use logins::{Channel, Credentials, Logins, Principal, Verdict};
 pub use operators::{Operators, Role, is_usable_from};
-pub use password::{PasswordCheck, hash_password};
+pub use password::{Digest, PasswordCheck, hash_password};
 pub use rights::{Grants, Right};
 use rustls::ServerConfig;
 

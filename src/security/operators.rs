@@ -1,11 +1,9 @@
 //! Who may log in to the console, besides its own `admin`, and in which role.
 
 use std::net::IpAddr;
-use std::path::Path;
 
-use super::files::{self, LoadError};
-use super::{Channel, Credentials, Logins, Principal, Verdict};
-use crate::config::{self, Console, Proof, Secret, User};
+use super::{Channel, Credentials, LoadError, Logins, Principal, Verdict, realm};
+use crate::config::{Console, Secret};
 
 /// In the files that ActiveMQ ships, and so in every list of passwords to try.
 const PUBLISHED: [(&str, &str); 5] =
@@ -33,7 +31,7 @@ impl Operators {
             (Some(file), _) => {
                 admin_groups.push("admin".into());
                 read_only_groups.push("user".into());
-                Some(Logins::listed(&config::Logins { users: read_realm(file)?, ..Default::default() }))
+                Some(realm::read(file)?)
             }
             (None, settings) => settings.as_ref().map(Logins::load).transpose()?,
         };
@@ -56,20 +54,6 @@ impl Operators {
 /// One of ActiveMQ's published passwords counts only from this machine.
 pub fn is_usable_from(address: IpAddr, name: &str, password: &Secret) -> bool {
     address.to_canonical().is_loopback() || !PUBLISHED.contains(&(name, password.expose()))
-}
-
-/// Jetty's `name: password, role, role`.
-fn read_realm(file: &Path) -> Result<Vec<User>, LoadError> {
-    let user = |(name, value): (String, String)| {
-        let mut parts = value.split(',').map(str::trim);
-        let password = parts.next().unwrap_or_default();
-        if password.is_empty() || ["OBF:", "MD5:", "CRYPT:"].iter().any(|scheme| password.starts_with(scheme)) {
-            let advice = "give it in plain text, or as a hash in [console.logins]";
-            return Err(LoadError::new(file, format!("the password of {name:?} is empty or encoded; {advice}")));
-        }
-        Ok(User { name, proof: Proof::Password(Secret::new(password)), groups: parts.map(String::from).collect() })
-    };
-    files::read_properties(file)?.into_iter().map(user).collect()
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use argon2::Argon2;
 use argon2::password_hash::{self, PasswordHasher, PasswordVerifier};
+use md5::{Digest as _, Md5};
 use ring::hmac;
 
 use crate::config::Secret;
@@ -18,29 +19,59 @@ static KEY: LazyLock<hmac::Key> = LazyLock::new(|| {
 
 /// Stands for a password. Comparing with it takes a time that says nothing of the password, not even its length.
 #[derive(Clone, Copy)]
-pub(super) struct Digest(hmac::Tag);
+pub struct Digest(hmac::Tag);
 
 impl Digest {
     pub fn of(password: &Secret) -> Self {
-        Self(hmac::sign(&KEY, password.expose().as_bytes()))
+        Self::of_bytes(password.expose().as_bytes())
+    }
+
+    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+        Self(hmac::sign(&KEY, bytes))
     }
 
     pub fn matches(&self, password: &Secret) -> bool {
-        hmac::verify(&KEY, password.expose().as_bytes(), self.0.as_ref()).is_ok()
+        self.matches_bytes(password.expose().as_bytes())
+    }
+
+    fn matches_bytes(&self, bytes: &[u8]) -> bool {
+        hmac::verify(&KEY, bytes, self.0.as_ref()).is_ok()
+    }
+}
+
+/// A user's password, in the form that its file gave.
+pub(super) enum Password {
+    Plain(Digest),
+    /// Jetty's: of the password in ISO 8859-1, without a salt.
+    Md5(Digest),
+    Hashed(Arc<Hash>),
+}
+
+impl Password {
+    /// Is quick. If it says no for a hash, a [`PasswordCheck`] decides.
+    pub fn is_known_to_match(&self, password: &Secret) -> bool {
+        match self {
+            Self::Plain(digest) => digest.matches(password),
+            Self::Md5(digest) => {
+                let bytes: Result<Vec<_>, _> = password.expose().chars().map(u8::try_from).collect();
+                bytes.is_ok_and(|bytes| digest.matches_bytes(&Md5::digest(bytes)))
+            }
+            Self::Hashed(hash) => hash.is_known_to_match(password),
+        }
     }
 }
 
 pub(super) struct Hash {
-    pub text: Secret,
+    text: Secret,
     proven: OnceLock<Digest>,
 }
 
 impl Hash {
-    pub fn new(text: Secret) -> Self {
-        Self { text, proven: OnceLock::new() }
+    pub fn new(text: &Secret) -> Arc<Self> {
+        Arc::new(Self { text: text.clone(), proven: OnceLock::new() })
     }
 
-    pub fn is_known_to_match(&self, password: &Secret) -> bool {
+    fn is_known_to_match(&self, password: &Secret) -> bool {
         self.proven.get().is_some_and(|digest| digest.matches(password))
     }
 }
