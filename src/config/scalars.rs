@@ -117,6 +117,9 @@ fn parse_path(text: &str) -> Result<PathBuf, String> {
 }
 
 pub(super) fn parse_address(text: &str) -> Result<Address, String> {
+    if text.contains('@') {
+        return Err("an address holds no user or password".into());
+    }
     let address = text.rsplit_once(':').and_then(|(host, port)| {
         let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
         let is_plain = |c: char| c.is_alphanumeric() || "._-%".contains(c) || (c == ':' && bracketed.is_some());

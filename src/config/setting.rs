@@ -176,7 +176,8 @@ pub(super) fn read_payload<T: Setting>(choice: &Node, payload: Option<&Node>, fi
 fn wrong_shape<T>(node: &Node, expected: &str, findings: &mut Findings) -> Option<T> {
     let found = match &node.value {
         Value::Refused => return None,
-        Value::Text(text) => &format!("{text:?}"),
+        // It may be a password that is out of place.
+        Value::Text(_) => "a single value",
         Value::List(_) => "a list",
         Value::Table(entries) if entries.is_empty() => "none",
         Value::Table(_) => "a table",

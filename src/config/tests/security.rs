@@ -63,7 +63,7 @@ fn settings_that_would_not_guard_what_they_seem_to_are_refused() {
 
 #[test]
 fn no_message_and_no_debug_output_quotes_a_password() {
-    for password in ["hunter2", "${hunter2}", "#{hunter2", "ENC(hunter2)"] {
+    for password in ["hunter2", "${hunter2}", "#{hunter2", "ENC(hunter2)", "a&hunter2;"] {
         let user = format!("<authenticationUser username='a' password='{password}'/>");
         let plugin = format!(
             "<plugins><simpleAuthenticationPlugin><users>{user}</users></simpleAuthenticationPlugin></plugins>"
@@ -71,5 +71,9 @@ fn no_message_and_no_debug_output_quotes_a_password() {
         let outcome = parse(&broker("tcp://[::1]:1", &plugin));
         assert_eq!(outcome.is_ok(), password == "hunter2");
         assert!(!format!("{outcome:?}").to_lowercase().contains("hunter2"), "{outcome:?}");
+    }
+    for misplaced in ["logins.users = ['a:hunter2']".into(), broker("tcp://a:hunter2@[::1]:1", "")] {
+        let problems = parse(&misplaced).unwrap_err();
+        assert!(!format!("{problems:?}").contains("hunter2"), "{problems:?}");
     }
 }

@@ -53,6 +53,10 @@ pub(super) fn read(
             Error::UnclosedRootNode | Error::UnexpectedEndOfStream | Error::NoRootNode => {
                 (Some(findings.line(text.trim_end().len())), format!("ends too early: {error}"))
             }
+            // The library's words quote what follows the `&`, which is most often part of a password.
+            Error::UnknownEntityReference(_, place) => {
+                (Some(place.row as usize), format!("not valid XML: write the & at {place} as &amp;"))
+            }
             _ => (Some(error.pos().row as usize), format!("not valid XML: {error}")),
         };
         Problems::one(Some(file), line, message)
