@@ -52,7 +52,7 @@ impl Connection {
     ) {
         self.command(receipt, context, |this, context| {
             let sources = name.parts().map_err(|error| RefusalKind::Destination.because(error))?;
-            this.authorize_reading(&sources, context)?;
+            this.authorize_reading(&sources, &options, context)?;
             if this.consumer_ids.contains_key(&id) || this.try_watch_temporaries(id, &name, context) {
                 this.confirm(receipt, context);
                 return Ok(());

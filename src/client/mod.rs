@@ -6,6 +6,7 @@
 
 mod acks;
 mod admission;
+mod advisory_rights;
 mod affinity;
 mod allowance;
 mod consumers;

@@ -96,7 +96,7 @@ impl Connection {
                 (Some(handle), Output::Delivery { consumer, number, mut delivery }) => {
                     self.outputs.delivery_bytes -= own_bytes(&delivery);
                     if self.note_written(handle, number, &delivery) {
-                        self.permit.iter().for_each(|permit| permit.screen(&mut delivery.message));
+                        self.permit.iter().for_each(|permit| permit.screen(&mut delivery.message, &self.temporaries));
                         return Some(Output::Delivery { consumer, number, delivery });
                     }
                 }

@@ -38,7 +38,8 @@ impl Connection {
             return job_command(&message, grants).map(Prepared::Jobs);
         }
         self.authorize_writing(address.parts(), context)?;
-        let message = apply_plugins(self.stamp_sender(message, resend, context), &config.plugins, context.now.wall_ms);
+        let message = self.vet_origin(self.stamp_sender(message, resend, context), context);
+        let message = apply_plugins(message, &config.plugins, context.now.wall_ms);
         check_copies(address.parts().len(), &message, config)?;
         if schedule::is_requested(&message) {
             if config.scheduler.enabled {

@@ -6,25 +6,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Connection, Context, Output, Refusal, RefusalKind};
-use crate::message::{Destination, DestinationKind, Draft, Message};
+use super::advisory_rights::tested_through;
+use super::{Connection, ConsumerOptions, Context, Output, Refusal, RefusalKind};
+use crate::message::{Destination, Message};
 use crate::security::{Grants, Right};
-use crate::shard::{ADVISORY_PREFIX, ADVISORY_TYPE, is_advisory};
+use crate::shard::{ConsumerSpec, is_advisory, mark_unverified, origin_of};
 
 /// The cache starts over at this size, as a client may use each name only once.
 const CACHE_BYTES_MAX: usize = 256 << 10;
 const CACHE_ENTRY_BYTES: usize = 64;
-
-/// The advisories that carry a client's message.
-const MESSAGE_EVENTS: [&str; 7] = [
-    "MessageDelivered",
-    "MessageDispatched",
-    "MessageConsumed",
-    "MessageDiscarded",
-    "MessageDLQd",
-    "Expired",
-    "NoConsumer",
-];
 
 /// What one connection's user may do.
 pub(super) struct Permit {
@@ -53,25 +43,6 @@ impl Permit {
         self.writable.insert(target.clone(), may_create);
         Some(may_create)
     }
-
-    /// Empties an advisory that would show a message from a destination that the user may not read.
-    #[inline]
-    pub fn screen(&self, message: &mut Message) {
-        let topic = message.destination();
-        if topic.kind != DestinationKind::Topic || !topic.name.0.starts_with(ADVISORY_PREFIX.as_bytes()) {
-            return;
-        }
-        let topic = topic.to_destination();
-        if source_shown_by(&topic).is_some_and(|source| !self.grants.allow(Right::Read, &source)) {
-            *message = Draft::new(&topic).id(message.id()).jms_type(ADVISORY_TYPE).build();
-        }
-    }
-}
-
-fn source_shown_by(topic: &Destination) -> Option<Destination> {
-    let (event, rest) = topic.name().strip_prefix(ADVISORY_PREFIX)?.split_once('.')?;
-    let (kind, name) = rest.split_once('.').filter(|_| MESSAGE_EVENTS.contains(&event))?;
-    Some(if kind == "Topic" { Destination::topic(name) } else { Destination::queue(name) })
 }
 
 /// Whether using a destination leaves the broker with none that it did not have.
@@ -110,6 +81,14 @@ impl Connection {
         Ok(())
     }
 
+    /// An operator's retry must not take a message where its sender could not have sent it.
+    #[inline]
+    pub(super) fn vet_origin(&mut self, message: Message, context: &Context) -> Message {
+        let origin = self.permit.as_ref().and_then(|_| origin_of(&message));
+        let is_closed = origin.is_some_and(|origin| self.authorize_writing(&[origin], context).is_err());
+        if is_closed { mark_unverified(&message) } else { message }
+    }
+
     /// A question to the broker, whose answer it sends on the asker's behalf.
     pub(super) fn authorize_asking(&mut self, request: &Message, context: &Context) -> Result<(), Refusal> {
         let parts = |name: Destination| name.parts().unwrap_or_else(|_| vec![name]);
@@ -120,9 +99,25 @@ impl Connection {
         self.authorize_writing(&reply_to.unwrap_or_default(), context)
     }
 
-    pub(super) fn authorize_reading(&self, sources: &[Destination], context: &Context) -> Result<(), Refusal> {
+    fn require_reading(
+        &self,
+        source: &Destination,
+        options: &ConsumerOptions,
+        context: &Context,
+    ) -> Result<(), Refusal> {
+        self.require(Right::Read, "read from", source)?;
+        let mut tested = options.selector.iter().flat_map(|_| tested_through(source, &context.config));
+        tested.try_for_each(|name| self.require(Right::Read, "use a selector on the NoConsumer advisories of", &name))
+    }
+
+    pub(super) fn authorize_reading(
+        &self,
+        sources: &[Destination],
+        options: &ConsumerOptions,
+        context: &Context,
+    ) -> Result<(), Refusal> {
         for source in sources.iter().filter(|_| self.permit.is_some()) {
-            self.require(Right::Read, "read from", source)?;
+            self.require_reading(source, options, context)?;
             let is_virtual = || context.config.virtual_topics.iter().any(|rule| rule.topic_feeding(source).is_some());
             if (!source.is_pattern() || is_virtual()) && !needs_no_creating(source, context) {
                 self.require(Right::Admin, "create", source)?;
@@ -141,8 +136,10 @@ impl Connection {
 
     /// After a reload, ends the consumers that could not be opened now.
     pub(super) fn close_forbidden_consumers(&mut self, context: &mut Context) {
-        let is_forbidden = |source| self.require(Right::Read, "read from", source).is_err();
-        let forbidden = self.consumers.iter().filter(|(_, consumer)| consumer.spec.sources.iter().any(is_forbidden));
+        let is_forbidden = |spec: &ConsumerSpec| {
+            spec.sources.iter().any(|source| self.require_reading(source, &spec.options, context).is_err())
+        };
+        let forbidden = self.consumers.iter().filter(|(_, consumer)| is_forbidden(&consumer.spec));
         for (handle, id) in forbidden.map(|(handle, consumer)| (handle, consumer.spec.id)).collect::<Vec<_>>() {
             self.outputs.push(Output::ConsumerClosed(id));
             self.detach(handle, u64::MAX, context);

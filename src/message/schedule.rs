@@ -73,7 +73,9 @@ impl Schedule {
             None => now_ms + self.first_wait_ms(),
             Some(cron) => cron.next_after(now_ms)? + if self.repeat == 0 { self.first_wait_ms() } else { 0 },
         };
-        Ok((due_ms, with_job_id(Draft::copy_of(message).clear(Field::Transaction), message.id(), due_ms).build()))
+        // With a count, the job could pass for one of the broker's own second tries, which skip the routing rules.
+        let job = Draft::copy_of(message).clear(Field::Transaction).redeliveries(0);
+        Ok((due_ms, with_job_id(job, message.id(), due_ms).build()))
     }
 
     pub fn repeats(&self) -> bool {

@@ -11,6 +11,9 @@ use crate::store::{Entry, ListId};
 
 const CAUSE: &str = "dlqDeliveryFailureCause";
 const ORIGINAL_EXPIRATION: &str = "originalExpiration";
+/// Applications pass dead letters on and expect them unchanged, so a client may send a message that looks like one.
+/// This marks it if the client could not have written to the origin that it names.
+const UNVERIFIED: &str = "originalDestinationUnverified";
 /// Only a waiting job has it. The topic's other subscribers must not get the message again.
 const RETRY_SUBSCRIPTION: &str = "ringmq.RetrySubscription";
 /// How much of a cause tells one group from another.
@@ -141,6 +144,7 @@ impl Shard {
             .clear(Field::Transaction)
             .persistent(true)
             .expiration_ms(rules.expiration.map_or(0, |ttl| self.now.wall_ms + ttl.as_millis() as u64))
+            .without_properties(&[UNVERIFIED])
             .text_property(CAUSE, &cause);
         if rules.expiration.is_none() && message.property(ORIGINAL_EXPIRATION).is_none() {
             letter = letter.property(ORIGINAL_EXPIRATION, Value::Long(message.expiration_ms() as i64));
@@ -161,9 +165,20 @@ pub(super) fn retry(target: Destination, message: Message) -> Send {
     Send::new(target, message, SendKind::Retry(subscription as u64))
 }
 
+/// Where an operator's retry goes. `None` for a message that is no dead letter, or is marked as unverified.
+#[inline]
+pub fn origin_of(letter: &Message) -> Option<Destination> {
+    let origin = letter.original_destination()?;
+    (letter.property(CAUSE).is_some() && letter.property(UNVERIFIED).is_none()).then(|| origin.first_part())
+}
+
+pub fn mark_unverified(letter: &Message) -> Message {
+    Draft::copy_of(letter).property(UNVERIFIED, Value::Bool(true)).build()
+}
+
 /// The message as it was before it became a dead letter, but for its expiry.
 pub(super) fn revived(letter: &Message) -> Option<Draft<'_>> {
-    let origin = letter.property(CAUSE).and(letter.original_destination())?.first_part();
+    let origin = origin_of(letter)?;
     let draft = Draft::copy_of(letter).destination(&origin).clear(Field::OriginalDestination).expiration_ms(0);
     // A temporary destination may be gone, and the message would go with it.
     (!origin.kind().is_temporary()).then(|| draft.without_properties(&[CAUSE, ORIGINAL_EXPIRATION]))
@@ -179,8 +194,7 @@ pub struct DeadLetterGroup {
 impl DeadLetterGroup {
     /// Numbers, and the client's dump of its redelivery policy, differ between letters that have the same cause.
     pub fn of(message: &Message) -> Option<Self> {
-        let (text, origin) =
-            (message.property(CAUSE).and_then(Value::as_text)?.to_str(), message.original_destination()?);
+        let (text, origin) = (message.property(CAUSE).and_then(Value::as_text)?.to_str(), origin_of(message)?);
         let (before, after) = text.split_once(":RedeliveryPolicy {").unwrap_or((&text, ""));
         let after = after.split_once('}').map_or("", |(_, after)| after.trim_end_matches(", cause:null"));
         let mut cause = String::new();

@@ -6,7 +6,7 @@ use super::advisory::ADVISORY_TYPE;
 use super::read_ahead::ReadAhead;
 use super::scheduler::ENTRIES_PER_STEP;
 use super::stored::repeats;
-use super::{Answer, JobAction, JobCommand, Progress, Shard, Ticket};
+use super::{Answer, JobAction, JobCommand, Progress, Shard, Ticket, mark_unverified, origin_of};
 use crate::message::{Draft, Field, Message, schedule};
 use crate::security::Right;
 use crate::store::{Entry, EntryState, ListId, Seq};
@@ -89,6 +89,9 @@ impl Shard {
 
     fn list_job(&mut self, job: &Message, reply_to: &crate::message::Destination) {
         let copy = Draft::forward(job, reply_to).id(self.ids.next_id()).persistent(false).jms_type(ADVISORY_TYPE);
-        self.moves.route(copy.clear(Field::Transaction).clear(Field::Expiration).build());
+        let copy = copy.clear(Field::Transaction).clear(Field::Expiration).build();
+        // Listing a job takes no right to write to its destination.
+        let is_retriable = self.config.rights.is_some() && origin_of(&copy).is_some();
+        self.moves.route(if is_retriable { mark_unverified(&copy) } else { copy });
     }
 }

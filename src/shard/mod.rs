@@ -52,7 +52,7 @@ use std::sync::Arc;
 pub use advisory::ADVISORY_TYPE;
 pub use catalog::{Definition, Descriptor};
 pub use clock::Now;
-pub use dead_letter::DeadLetterGroup;
+pub use dead_letter::{DeadLetterGroup, mark_unverified, origin_of};
 pub use event::*;
 use foldhash::HashMap;
 pub use memos::{Memo, MemoRequest, Remembered};

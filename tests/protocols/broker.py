@@ -19,7 +19,8 @@ CONFIG = """<beans xmlns="http://www.springframework.org/schema/beans"
     xsi:schemaLocation="http://www.springframework.org/schema/beans
       http://www.springframework.org/schema/beans/spring-beans.xsd
       http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
-  <broker xmlns="http://activemq.apache.org/schema/core" dataDirectory={data} useJmx="false" schedulerSupport="true">
+  <broker xmlns="http://activemq.apache.org/schema/core" dataDirectory={data} useJmx="false" schedulerSupport="true"
+      {attributes}>
     {inside}
     <transportConnectors>{connectors}</transportConnectors>
   </broker>
@@ -34,14 +35,15 @@ def free_port():
 class Broker:
     """Lives in a temporary folder until `close`.
 
-    `options` gives a listener's URI options, and `inside` is more XML for the broker element. With `keys`, every
-    listener has TLS. `config` is a file to run instead of all that.
+    `options` gives a listener's URI options, and `inside` and `attributes` add to the broker element. With `keys`,
+    every listener has TLS. `config` is a file to run instead of all that.
     """
 
-    def __init__(self, program, options=None, inside="", keys=None, config=None, has_console=False):
+    def __init__(self, program, options=None, inside="", attributes="", keys=None, config=None, has_console=False):
         self.is_activemq = program == "activemq"
         self.program, self.keys, self.has_console = program, keys, has_console
-        self.options, self.inside = options or {}, inside + (keys.ssl_context if keys else "")
+        self.options = options or {}
+        self.xml = {"inside": inside + (keys.ssl_context if keys else ""), "attributes": attributes}
         self.temporary = tempfile.TemporaryDirectory(prefix="ringmq-protocols-")
         self.folder = Path(self.temporary.name)
         self.data, self.is_config_given = self.folder / "data", config is not None
@@ -59,7 +61,7 @@ class Broker:
     def write_config(self):
         uris = {name: f"{self.url(name)}?{self.options.get(name, '')}".rstrip("?") for name in SCHEMES}
         connectors = "".join(f'<transportConnector name="{name}" uri={quoteattr(uri)}/>' for name, uri in uris.items())
-        self.config.write_text(CONFIG.format(data=quoteattr(str(self.data)), inside=self.inside, connectors=connectors))
+        self.config.write_text(CONFIG.format(data=quoteattr(str(self.data)), connectors=connectors, **self.xml))
 
     def start(self):
         """A second start takes the ports of the first."""

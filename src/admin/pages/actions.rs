@@ -134,7 +134,7 @@ async fn on_messages(visit: &Visit, action: Action, verb: &str) -> Result<String
         return Err(Failure::invalid("Say which messages, with messageId, selector or all=true."));
     }
     let why_left = match action {
-        Action::Retry => "held by a consumer, or with no origin to go back to",
+        Action::Retry => "held by a consumer, or with no verified origin to go back to",
         Action::Copy(_) => "for which the store has no room",
         _ => "held by a consumer",
     };

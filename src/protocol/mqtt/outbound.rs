@@ -137,7 +137,12 @@ fn write_properties(out: &mut Vec<u8>, message: &Message, header: &Header, now_m
         |name: &str, value: &str| properties::write_texts(out, properties::USER_PROPERTY, &[name, value]);
     // Any producer can set the property, so its bytes are not passed on unread.
     if let Some(exact) = bytes_property(message, USER_PROPERTIES).and_then(|bytes| Properties::decode(bytes).ok()) {
-        return exact.user.into_iter().for_each(|(name, value)| write_pair(name, value));
+        let is_overruled = |name| name == "JMSXUserID" && message.user_id().is_some();
+        return exact
+            .user
+            .into_iter()
+            .filter(|&(name, _)| !is_overruled(name))
+            .for_each(|(name, value)| write_pair(name, value));
     }
     for (name, value) in message.properties() {
         if !name.0.starts_with(RESERVED_PREFIX.as_bytes()) && name.0 != CONTENT_TYPE.as_bytes() {

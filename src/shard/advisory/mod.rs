@@ -225,7 +225,9 @@ impl Shard {
         }
         if is_unheard && self.may_advise(&name) {
             self.advise(topic_about("NoConsumer", &name), |_, topic| {
-                Draft::forward(message, topic).clear(Field::Transaction).build()
+                let copy =
+                    Draft::copy_of(message).encoded(Field::OriginalDestination, message.field(Field::Destination));
+                copy.destination(topic).clear(Field::Transaction).build()
             });
         }
     }

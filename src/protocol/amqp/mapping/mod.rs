@@ -6,6 +6,7 @@ mod ids;
 mod inbound;
 mod outbound;
 mod sections;
+mod sender;
 mod values;
 
 pub use inbound::{Arrival, to_message};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     ANNOTATION_PREFIX, CONTENT_ENCODING, CONTENT_TYPE, FOOTER_PREFIX, JAVA_OBJECT, NATIVE, ORIGINAL_ENCODING, PREFIX,
-    REPLY_TO_GROUP, Sections, encoding, ids, values,
+    REPLY_TO_GROUP, Sections, encoding, ids, sender, values,
 };
 use crate::message::{Body, BodyKind, DestinationKind, DestinationRef, JavaStr, Message, Value, Values};
 use crate::protocol::amqp::codec::{Encoder, Result, code};
@@ -19,7 +19,7 @@ pub fn write_message(out: &mut Vec<u8>, message: &Message, redeliveries: u16, no
     let body = Body::of(message).unwrap_or(Body::Bytes(message.body().into()));
     if let Body::Bytes(encoded) = &body
         && message.property(NATIVE).is_some_and(Value::is_true)
-        && write_native(out, encoded, redeliveries).is_ok()
+        && write_native(out, encoded, message.user_id(), redeliveries).is_ok()
     {
         return;
     }
@@ -47,7 +47,9 @@ pub fn write_message(out: &mut Vec<u8>, message: &Message, redeliveries: u16, no
 
 /// Writes nothing if it fails, as it may: any client can set the property that marks a message as native.
 #[inline]
-fn write_native(out: &mut Vec<u8>, encoded: &[u8], redeliveries: u16) -> Result<()> {
+fn write_native(out: &mut Vec<u8>, encoded: &[u8], user: Option<JavaStr<'_>>, redeliveries: u16) -> Result<()> {
+    let renamed = user.map(|user| sender::with_user(encoded, &user.to_str())).transpose()?;
+    let encoded = renamed.as_deref().unwrap_or(encoded);
     let Sections { mut header, after_header, .. } = Sections::read(encoded)?;
     if redeliveries == 0 {
         out.extend_from_slice(encoded);

@@ -10,6 +10,7 @@ import static javax.transaction.xa.XAResource.TMSUCCESS;
 import harness.Config;
 import harness.Guarded;
 import harness.Scenario;
+import javax.jms.DeliveryMode;
 import javax.jms.InvalidClientIDException;
 import javax.jms.JMSException;
 import javax.jms.JMSSecurityException;
@@ -36,7 +37,14 @@ import org.apache.activemq.command.XATransactionId;
 class RightsHold extends Guarded {
     static final Config MAIN = Config.PLAIN
             .withAttributes("schedulerSupport='true'")
-            .withPolicies("<policyEntry queue='ann.>' advisoryForDelivery='true' includeBodyForAdvisory='true'/>")
+            .withPolicies("""
+            <policyEntry queue="ann.>" advisoryForDelivery="true" includeBodyForAdvisory="true" sendAdvisoryIfNoConsumers="true"/>
+            <policyEntry tempQueue="true" advisoryForDelivery="true" includeBodyForAdvisory="true"/>
+            """)
+            .withVirtualDestinations("""
+            <compositeQueue name="shared.door"><forwardTo><queue physicalName="shared.audit"/></forwardTo></compositeQueue>
+            <virtualTopic/>
+            """)
             .withPlugins(users("", "ann", "bob", "clerk") + rights("""
             <authorizationEntry queue="ann.>" read="ann" write="ann" admin="ann"/>
             <authorizationEntry queue="shared.>" read="all" write="all" admin="all"/>
@@ -72,12 +80,38 @@ class RightsHold extends Guarded {
     @Scenario
     void an_advisory_shows_a_message_only_to_who_may_read_it() throws Exception {
         Session ann = as("ann");
-        ActiveMQDestination advisories = topic("ActiveMQ.Advisory.*.Queue.ann.%");
-        String delivered = "JMSDestination LIKE '%MessageDelivered%'";
-        MessageConsumer hers = ann.createConsumer(advisories, delivered), his = as("bob").createConsumer(advisories, delivered);
+        ActiveMQDestination advisories = topic("ActiveMQ.Advisory.MessageDelivered.*.ann.%");
+        MessageConsumer hers = ann.createConsumer(advisories), his = as("bob").createConsumer(advisories);
         send(ann, queue("ann.%"), "private");
         eq("Ann's copy", "private", text((Message) subject(take(hers))));
         eq("Bob's copy", null, subject(take(his)));
+    }
+
+    @Scenario
+    void an_advisory_shows_a_temporary_queues_message_only_to_its_owner() throws Exception {
+        Session ann = as("ann");
+        var inbox = (ActiveMQDestination) ann.createTemporaryQueue();
+        ActiveMQDestination advisories = topic("ActiveMQ.Advisory.MessageDelivered.Queue." + inbox.getPhysicalName());
+        MessageConsumer hers = ann.createConsumer(advisories), clerks = as("clerk").createConsumer(advisories);
+        send(as("bob"), inbox, "private");
+        eq("Ann's copy", "private", text((Message) subject(take(hers))));
+        eq("the copy of a user who may read every queue", null, subject(take(clerks)));
+    }
+
+    @Scenario
+    void a_selector_on_advisories_cannot_test_a_message_that_its_user_may_not_read() throws Exception {
+        Session bob = as("bob");
+        for (String name : new String[] {"NoConsumer.Queue.ann.%", "*.*.ann.%", ">"}) {
+            fails(JMSSecurityException.class, () -> bob.createConsumer(topic("ActiveMQ.Advisory." + name), "pin > 5000"));
+        }
+        MessageConsumer his = bob.createConsumer(topic("ActiveMQ.Advisory.NoConsumer.Queue.ann.%"));
+        Session ann = as("ann");
+        MessageConsumer hers = ann.createConsumer(topic("ActiveMQ.Advisory.NoConsumer.Queue.ann.%"), "pin > 5000");
+        Message unheard = ann.createTextMessage("private");
+        unheard.setIntProperty("pin", 5001);
+        ann.createProducer(queue("ann.%")).send(unheard, DeliveryMode.NON_PERSISTENT, 4, 0);
+        expect(hers, "private");
+        eq("what Bob sees of it", null, take(his).getObjectProperty("pin"));
     }
 
     private static void ask(Session session, ActiveMQDestination to, ActiveMQDestination replyTo, String action)
@@ -117,6 +151,17 @@ class RightsHold extends Guarded {
         ask(bob, management, null, "REMOVEALL");
         ask(as("clerk"), management, queue("shared.%.clerk"), "BROWSE");
         expect(bob.createConsumer(queue("shared.%.clerk")), "hers");
+    }
+
+    @Scenario
+    void a_job_that_poses_as_a_second_try_still_follows_the_routing_rules() throws Exception {
+        Session bob = as("bob");
+        ActiveMQTextMessage job = unsent("ID:" + id + ":1:1:1", queue("shared.door"), "audited");
+        job.setRedeliveryCounter(1);
+        job.setLongProperty("redeliveryDelay", 1);
+        job.setLongProperty("AMQ_SCHEDULED_DELAY", 1);
+        connectionOf(bob).syncSendPacket(job);
+        expect(bob.createConsumer(queue("shared.audit")), "audited");
     }
 
     @Scenario(restart = SIGKILL)
@@ -171,13 +216,18 @@ class RightsHold extends Guarded {
         infoOf(connection).setFailoverReconnect(true);
         infoOf(connection).setClientId(infoOf(connection).getConnectionId().toString());
         connection.syncSendPacket(infoOf(connection));
+        connection.syncSendPacket(unsent("ID:same:1:1:1", queue("shared.%"), text));
+    }
+
+    /** For a send past the session, which would set some fields itself. */
+    private static ActiveMQTextMessage unsent(String id, ActiveMQDestination to, String text) throws JMSException {
         ActiveMQTextMessage message = new ActiveMQTextMessage();
         message.setText(text);
-        message.setMessageId(new MessageId("ID:same:1:1:1"));
+        message.setMessageId(new MessageId(id));
         message.setProducerId(message.getMessageId().getProducerId());
-        message.setDestination(queue("shared.%"));
+        message.setDestination(to);
         message.setPersistent(true);
-        connection.syncSendPacket(message);
+        return message;
     }
 
     @Scenario
