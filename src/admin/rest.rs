@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::access::{Operator, cookie};
-use super::accounts::random_token;
+use super::accounts::{Account, random_token};
 use super::broker::{Broker, selector};
 use super::content::{self, Body, Fields};
 use super::failure::{Failure, Result};
@@ -34,8 +34,15 @@ const KEPT_IDLE_TIME: Duration = Duration::from_secs(120);
 const PROPERTY_HEADERS_MAX: usize = 64;
 const PROPERTY_HEADER_BYTES_MAX: usize = 4096;
 
-/// The user, the client's id, and the destination.
-type Key = (String, String, Destination);
+/// A consumer has the rights that its user had when it opened, so it serves only a user who has the same.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    user: String,
+    groups: Vec<String>,
+    is_unrestricted: bool,
+    client: String,
+    destination: Destination,
+}
 
 struct Kept {
     /// A request takes it out. So if the client hangs up midway it closes, and gives back what it holds.
@@ -106,7 +113,9 @@ impl Call<'_> {
     }
 
     fn key(&self, client: &str) -> Key {
-        (self.operator.name.clone(), client.into(), self.destination.clone())
+        let Account { principal, is_unrestricted, .. } = self.operator.account.clone();
+        let (client, destination) = (client.into(), self.destination.clone());
+        Key { user: principal.name, groups: principal.groups, is_unrestricted, client, destination }
     }
 
     async fn settle(self, client: &str, action: &str) -> Result<Response> {

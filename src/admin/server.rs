@@ -1,6 +1,6 @@
 //! The console's thread: its port, its connections, and the table of its URLs.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
@@ -26,7 +26,8 @@ use super::broker::Broker;
 use super::failure::Result;
 use super::{feeds, jolokia, metrics, pages, queues, rest};
 use crate::config::Address;
-use crate::runtime::{Current, Handle, ServeError};
+use crate::runtime::{Current, Handle, ServeError, resolve};
+use crate::security::tls;
 
 const CONNECTIONS_MAX: usize = 512;
 const HEAD_BYTES_MAX: usize = 128 << 10;
@@ -52,8 +53,7 @@ pub fn start(cores: Handle) -> std::result::Result<(), ServeError> {
 }
 
 fn bind(address: &Address) -> io::Result<std::net::TcpListener> {
-    let address = address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::AddrNotAvailable)?;
-    let listener = std::net::TcpListener::bind(address)?;
+    let listener = std::net::TcpListener::bind(resolve(address)?)?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
@@ -85,16 +85,20 @@ async fn accept(listener: TcpListener, security: Current, routes: Router) {
         tokio::spawn(async move {
             match tls {
                 None => converse(stream, peer, routes).await,
-                Some(tls) => {
-                    if let Ok(Ok(stream)) =
-                        tokio::time::timeout(HEAD_TIMEOUT, TlsAcceptor::from(tls).accept(stream)).await
-                    {
-                        converse(stream, peer, routes).await;
-                    }
-                }
+                Some(tls) => match tokio::time::timeout(HEAD_TIMEOUT, TlsAcceptor::from(tls).accept(stream)).await {
+                    Ok(Ok(stream)) => converse(stream, peer, routes).await,
+                    Ok(Err(error)) => log_refused_handshake(&error, peer),
+                    Err(_) => {}
+                },
             }
             drop(seat);
         });
+    }
+}
+
+fn log_refused_handshake(error: &io::Error, peer: SocketAddr) {
+    if let Some(cause) = error.get_ref().and_then(|cause| cause.downcast_ref()).map(tls::explain) {
+        tracing::warn!(%peer, "closing a TLS connection to the console: {cause}");
     }
 }
 

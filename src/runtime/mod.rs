@@ -33,5 +33,6 @@ mod tls;
 pub use error::ServeError;
 pub use executor::prepare_process;
 pub use handle::Handle;
+pub use port::resolve;
 pub use reload::Current;
 pub use supervisor::serve;

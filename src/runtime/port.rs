@@ -95,8 +95,13 @@ impl OpenPort {
     }
 }
 
+/// Of a name's addresses, one of IPv4 is preferred.
+pub fn resolve(address: &Address) -> io::Result<SocketAddr> {
+    address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::AddrNotAvailable.into())
+}
+
 fn bind(address: &Address) -> io::Result<Socket> {
-    let address = address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let address = resolve(address)?;
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     // This allows a restart while old connections linger. SO_REUSEPORT would let two brokers share the port.
     socket.set_reuse_address(true)?;

@@ -8,6 +8,7 @@ import java.util.Map;
 import javax.jms.*;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.command.ActiveMQMessage;
 
 /** A stock JMS client for the tests. Each line of input is a command with tabs between its words, and gets one line. */
 public final class Traffic {
@@ -81,7 +82,11 @@ public final class Traffic {
             }
             message.setIntProperty("n", number);
             for (int index = 6; index < words.length; index += 2) {
-                message.setStringProperty(words[index], words[index + 1]);
+                if (words[index].equals("OriginalDestination")) {
+                    ((ActiveMQMessage) message).setOriginalDestination(destination(words[index + 1]));
+                } else {
+                    message.setStringProperty(words[index], words[index + 1]);
+                }
             }
             producer.send(message);
         }

@@ -12,7 +12,7 @@ use libc::SIGHUP;
 use ringmq::{config::Secret, security::tls};
 use rustls::{ClientConnection, StreamOwned};
 
-use crate::common::{Broker, Home, PROGRAM};
+use crate::common::{Broker, Home, PROGRAM, Process};
 
 const SEND: &str = "POST /api/message/orders?type=queue&body=text";
 const LOOK: &str = "GET /metrics";
@@ -49,7 +49,7 @@ fn the_brokers_users_get_their_role_and_their_rights_over_https() {
     let options = "-genkeypair -alias a -keyalg EC -dname CN=a -ext san=dns:localhost -storepass secret -keystore";
     let made = Command::new("keytool").args(options.split(' ')).arg(&store).output().expect("a JDK is installed");
     assert!(made.status.success(), "{made:?}");
-    let (_broker, address) = start(&home);
+    let (mut broker, address) = start(&home);
 
     let trust = tls::client_config(&store, &Secret::new("secret")).unwrap();
     let secure = || {
@@ -66,6 +66,8 @@ fn the_brokers_users_get_their_role_and_their_rights_over_https() {
     ] {
         assert_eq!([LOOK, SEND].map(|request| status(secure(), login, request)), expected, "{login}");
     }
+    TcpStream::connect(&address).unwrap().write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
+    broker.process.wait_for_line("closing a TLS connection to the console: it does not speak TLS");
 }
 
 #[test]
@@ -93,5 +95,46 @@ fn jettys_users_keep_their_roles_and_sighup_reloads_them() {
         broker.process.signal(SIGHUP);
         broker.process.wait_for_line("reloaded");
         assert_eq!(["admin:admin", "user:user"].map(ask), [[200, 200], [401, 401]]);
+    }
+}
+
+fn home_with_realm(lines: &str) -> Home {
+    let home = Home::with_config("listeners = [{ address = '127.0.0.1:0' }]\nconsole.realm_file = 'realm'");
+    fs::write(home.folder.path().join("realm"), lines).unwrap();
+    home
+}
+
+#[test]
+fn jettys_obfuscated_and_md5_passwords_log_in() {
+    // Written by Jetty 9.4's `Password` tool.
+    let forms = [
+        ("OBF:1v8s1uvc1xff1hl51vv11vu91ho51xfn1uuu1v9u", "ann-secret"),
+        ("OBF:1v2jU12luU0whb1zej1ym71zerU0m1wU0mo31v1v", "pässword"),
+        ("MD5:1a3343e899ab6f13415d4260e7300b98", "ann-secret"),
+        ("MD5:0126cf1f6e0dba240af4c5537ca51d0e", "pässword"),
+    ];
+    let lines: Vec<_> = forms.iter().enumerate().map(|(name, (form, _))| format!("{name}: {form}, user")).collect();
+    let home = home_with_realm(&lines.join("\n"));
+    let (_broker, address) = start(&home);
+    for (name, (form, password)) in forms.into_iter().enumerate() {
+        let ask = |password| status(TcpStream::connect(&address).unwrap(), &format!("{name}:{password}"), LOOK);
+        assert_eq!([password, form].map(ask), [200, 401], "{form}");
+    }
+}
+
+#[test]
+fn a_jetty_password_that_cannot_be_read_stops_the_start_by_name() {
+    for (password, cause) in [
+        ("CRYPT:a-secret", "\"CRYPT:\", which is not supported"),
+        ("ENC(a-secret)", "\"ENC(\", which is not supported"),
+        ("MD5:a-secret", "needs 32 hexadecimal digits"),
+        ("OBF:a-secret", "is not valid after OBF:"),
+        ("OBF:", "is empty"),
+    ] {
+        let home = home_with_realm(&format!("ann: {password}, admin"));
+        let mut command = home.serve_with_console(PROGRAM, "127.0.0.1:0");
+        let (status, log) = Process::spawn(command.current_dir(home.folder.path())).finish();
+        let log = log.join("\n");
+        assert!(!status.success() && log.contains(cause) && !log.contains("-secret"), "{cause}: {log}");
     }
 }

@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{Read, Write},
     net::TcpStream,
+    os::unix::{fs::MetadataExt, process::CommandExt},
     process::{Command, Stdio},
 };
 
@@ -14,6 +15,9 @@ use ringmq::{
 };
 
 use crate::common::{Broker, Home, PROGRAM, Process};
+
+const JAAS_BROKER: &str = "<broker><plugins><jaasAuthenticationPlugin configuration='activemq'/></plugins>
+    <transportConnectors><transportConnector uri='tcp://127.0.0.1:0'/></transportConnectors></broker>";
 
 struct Client {
     stream: TcpStream,
@@ -115,10 +119,7 @@ fn a_login_that_cannot_be_enforced_stops_the_start_by_name() {
         (module("GuestLoginModule required a-secret"), "line 2 is not valid"),
         ("other {};".into(), "no entry named \"activemq\""),
     ] {
-        let home = Home::with_config(
-            "<broker><plugins><jaasAuthenticationPlugin configuration='activemq'/></plugins>
-            <transportConnectors><transportConnector uri='tcp://127.0.0.1:0'/></transportConnectors></broker>",
-        );
+        let home = Home::with_config(JAAS_BROKER);
         fs::write(home.folder.path().join("login.config"), login_config).unwrap();
         for command in [&mut home.serve(), Command::new(PROGRAM).args(["config", "check"]).arg(home.config())] {
             let (status, log) = Process::spawn(command).finish();
@@ -126,4 +127,42 @@ fn a_login_that_cannot_be_enforced_stops_the_start_by_name() {
             assert!(!status.success() && log.contains(cause) && !log.contains("-secret"), "{cause}: {log}");
         }
     }
+}
+
+#[test]
+fn a_jaas_password_that_jasypt_encrypted_logs_in() {
+    let home = Home::with_config(JAAS_BROKER);
+    let module = "activemq { org.apache.activemq.jaas.PropertiesLoginModule required decrypt=true; };";
+    // Written by Jasypt 1.9.3.
+    for (name, text) in [("login.config", module), ("user", "ann=ENC(DnaXPdWv833wKKgwNXUnqHV9o73TyUB5)"), ("group", "")]
+    {
+        fs::write(home.folder.path().join(name), text).unwrap();
+    }
+    let (status, log) = Process::spawn(home.serve().env_remove("ACTIVEMQ_ENCRYPTION_PASSWORD")).finish();
+    assert!(!status.success() && log.join("\n").contains("set the environment variable"), "{log:#?}");
+
+    let broker = Broker::start(home.serve().env("ACTIVEMQ_ENCRYPTION_PASSWORD", "mq1"));
+    assert!(Client::log_in(&broker, "ann", "sécret ${x}").is_ok());
+    assert!(Client::log_in(&broker, "ann", "ENC(DnaXPdWv833wKKgwNXUnqHV9o73TyUB5)").is_err());
+}
+
+#[test]
+fn nothing_in_the_data_directory_is_open_to_other_accounts() {
+    let home = Home::new();
+    let mut command = home.serve_with_console(PROGRAM, "127.0.0.1:0");
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(_ = libc::umask(0))) };
+    let broker = Broker::start(&mut command);
+    Client::log_in(&broker, "ann", "any").unwrap().consume(1, "orders").unwrap();
+    broker.stop(SIGTERM);
+
+    let (mut paths, mut file_count) = (vec![home.data()], 0);
+    while let Some(path) = paths.pop() {
+        assert_eq!(path.metadata().unwrap().mode() & 0o077, 0, "{path:?}");
+        match fs::read_dir(&path) {
+            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => file_count += 1,
+        }
+    }
+    assert!(file_count >= 3, "the manifest, the password and a segment");
 }
