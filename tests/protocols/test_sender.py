@@ -5,8 +5,8 @@ from proton import Message
 
 import amqp_client
 from broker import guards
-from test_mqtt import V5
-from test_mqtt import Client as MqttClient
+from mqtt_client import V5
+from mqtt_client import Client as MqttClient
 
 pytestmark = pytest.mark.ringmq_only("ActiveMQ passes a native AMQP message on with whatever it claims")
 
