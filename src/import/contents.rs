@@ -3,52 +3,20 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::Fault;
 use super::index::Checkpoint;
 use super::journal::Place;
 use super::records::{Name, Record, Transaction, Xa};
-use super::structures::{self, SubscriptionInfo};
+use super::stock::{Held, Id, Stock};
+use super::structures;
 
 const TOPIC: u32 = 1;
-
-/// Stands for a message's id, in a fraction of the memory.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Id([u8; 16]);
-
-impl Id {
-    pub fn of(text: &str) -> Self {
-        Self(xxh3_128(text.as_bytes()).to_le_bytes())
-    }
-}
 
 #[derive(Default)]
 pub struct Contents {
     pub destinations: BTreeMap<Name, Stock>,
     pub prepared: Vec<(Xa, Vec<Change>)>,
-}
-
-/// One destination's messages and subscriptions.
-#[derive(Default)]
-pub struct Stock {
-    pub messages: HashMap<Id, Held>,
-    /// By KahaDB's key for each.
-    pub subscriptions: BTreeMap<String, Subscription>,
-    next_order: u64,
-}
-
-#[derive(Clone, Copy)]
-pub struct Held {
-    pub order: u64,
-    pub place: Place,
-}
-
-pub struct Subscription {
-    pub info: SubscriptionInfo,
-    /// The `order` of each message that it has not acknowledged.
-    pub pending: HashSet<u64>,
 }
 
 /// What a transaction can do.
@@ -64,49 +32,13 @@ pub enum Action {
     Acknowledge(Option<String>),
 }
 
-impl Stock {
-    /// Adds a message for all subscriptions, unless one with this id is waiting already.
-    pub fn push(&mut self, id: Id, place: Place) {
-        let order = self.next_order;
-        if self.messages.entry(id).or_insert(Held { order, place }).order == order {
-            self.next_order += 1;
-            self.subscriptions.values_mut().for_each(|subscription| _ = subscription.pending.insert(order));
-        }
-    }
-
-    pub fn owe(&mut self, key: &str, id: Id) {
-        if let (Some(subscription), Some(held)) = (self.subscriptions.get_mut(key), self.messages.get(&id)) {
-            subscription.pending.insert(held.order);
-        }
-    }
-
-    /// KahaDB writes a subscription again to free its old file, so one that exists keeps its backlog.
-    pub fn subscribe(&mut self, key: String, info: SubscriptionInfo, is_retroactive: bool) {
-        let mut pending = self.subscriptions.remove(&key).map(|earlier| earlier.pending).unwrap_or_default();
-        if is_retroactive {
-            pending.extend(self.subscriptions.values().flat_map(|other| &other.pending));
-        }
-        self.subscriptions.insert(key, Subscription { info, pending });
-    }
-
-    fn acknowledge(&mut self, id: Id, key: Option<&str>) {
-        let Some(&Held { order, .. }) = self.messages.get(&id) else { return };
-        if let Some(subscription) = key.and_then(|key| self.subscriptions.get_mut(key)) {
-            subscription.pending.remove(&order);
-        }
-        if !self.subscriptions.values().any(|subscription| subscription.pending.contains(&order)) {
-            self.messages.remove(&id);
-        }
-    }
-}
-
 impl Contents {
     fn change(&mut self, Change { destination, id, action }: Change) {
         let is_topic = destination.kind == TOPIC;
         let stock = self.destinations.entry(destination).or_default();
         match action {
             Action::Send(_) if is_topic && stock.subscriptions.is_empty() => {}
-            Action::Send(place) => stock.push(id, place),
+            Action::Send(place) => stock.push(Held { id, place }),
             Action::Acknowledge(key) => stock.acknowledge(id, key.as_deref()),
         }
     }
@@ -114,8 +46,7 @@ impl Contents {
     /// Forgets the messages that lie beyond the end of the journal, and counts them.
     pub fn drop_unwritten(&mut self, end: Place) -> usize {
         let is_unwritten = |place: Place| place.file == end.file && place >= end;
-        let stocks = self.destinations.values_mut();
-        stocks.map(|stock| stock.messages.extract_if(|_, held| is_unwritten(held.place)).count()).sum()
+        self.destinations.values_mut().map(|stock| stock.remove_where(is_unwritten)).sum()
     }
 }
 
@@ -159,9 +90,8 @@ impl Replay {
             }
             _ if !is_news => {}
             Record::Update(add) => {
-                let (stock, id) = (self.contents.destinations.entry(add.destination).or_default(), Id::of(&add.id));
-                stock.push(id, place);
-                stock.messages.entry(id).and_modify(|held| held.place = place);
+                let held = Held { id: Id::of(&add.id), place };
+                self.contents.destinations.entry(add.destination).or_default().update(held);
             }
             Record::RemoveDestination(name) => _ = self.contents.destinations.remove(&name),
             Record::Subscription(record) => {

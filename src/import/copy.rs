@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::contents::{Action, Id, Stock, Subscription};
+use super::contents::Action;
 use super::journal::{Journal, Place, Records};
 use super::records::{Name, Record};
+use super::stock::{Held, Id, Stock, Subscription};
 use super::{Fault, ImportError, Result, Source, Survey, structures};
 use crate::message::schedule::Schedule;
 use crate::message::{Destination, Draft, Message, Selector};
@@ -30,7 +31,7 @@ type Claims<'a> = HashMap<(u32, &'a str, Option<&'a str>, Id), Branch>;
 impl Survey {
     /// How many messages [`Source::copy`] reports in all.
     pub fn message_count(&self) -> u64 {
-        self.contents.destinations.values().map(|stock| stock.messages.len() as u64).sum()
+        self.contents.destinations.values().map(Stock::count).sum()
     }
 }
 
@@ -100,16 +101,14 @@ impl<D: Disk> Copier<'_, D> {
         let subscriptions = stock.subscriptions.iter().map(|(key, it)| Ok((key, it, self.subscribe(it)?)));
         let subscriptions = subscriptions.collect::<Result<Vec<_>>>()?;
         // ActiveMQ makes a destination of each consumer's wildcard.
-        if destination.is_pattern() && stock.messages.is_empty() {
+        if destination.is_pattern() && stock.count() == 0 {
             return Ok(());
         }
         let own = self.builder.destination(&destination, Vec::new())?;
 
-        let mut messages: Vec<_> = stock.messages.iter().collect();
-        messages.sort_unstable_by_key(|(_, held)| held.order);
         let (mut holdings, mut count, mut backlogs) = (Vec::new(), 0, vec![0; subscriptions.len()]);
-        for (&id, held) in messages {
-            let message = self.message(id, held.place)?;
+        for (position, Held { id, place }) in stock.messages() {
+            let message = self.message(id, place)?;
             let holding = |holder, key| {
                 let acked_by = claims.get(&(name.kind, &name.text[..], key, id)).copied();
                 Holding { holder, redeliveries: message.redeliveries(), acked_by }
@@ -118,8 +117,7 @@ impl<D: Disk> Copier<'_, D> {
             holdings.extend((!destination.kind().is_topic()).then(|| holding(own, None)));
             for ((key, subscription, (holder, selector)), backlog) in subscriptions.iter().zip(&mut backlogs) {
                 // KahaDB keeps a message for every subscription until something has looked at its selector.
-                if subscription.pending.contains(&held.order) && selector.as_ref().is_none_or(|it| it.matches(&message))
-                {
+                if subscription.pending.contains(position) && selector.as_ref().is_none_or(|it| it.matches(&message)) {
                     holdings.push(holding(*holder, Some(key)));
                     *backlog += 1;
                 }

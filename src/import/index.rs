@@ -1,11 +1,14 @@
 //! What `db.data` says: the destinations, subscriptions and messages as of some point in the journal.
 
+use std::collections::BTreeMap;
+
 use prost::Message as _;
 
-use super::contents::{Contents, Id, Stock};
+use super::contents::Contents;
 use super::journal::Place;
 use super::pages::{Pages, Walk};
 use super::records::{self, Name};
+use super::stock::{Held, Id, Stock, Subscription};
 use super::structures::{self, SubscriptionInfo};
 use super::{Fault, ImportError, Result};
 use crate::message::JavaStr;
@@ -47,7 +50,7 @@ pub fn read(pages: &Pages) -> Result<(Checkpoint, Contents)> {
         return Err(ImportError::Outdated(pages.path.clone()));
     }
     let mut contents = Contents::default();
-    for (name, roots) in walk.tree(root, &name, &|node| roots(node, version))? {
+    for (name, roots) in walk.trees(&[root], &name, &|node| roots(node, version))? {
         contents.destinations.insert(name, stock(walk, &roots, version)?);
     }
     Ok((checkpoint, contents))
@@ -55,30 +58,29 @@ pub fn read(pages: &Pages) -> Result<(Checkpoint, Contents)> {
 
 fn stock(walk: &mut Walk<'_>, roots: &Roots, version: i32) -> Result<Stock> {
     let message = |node: &mut Reader<'_>| {
-        let found = (Id::of(&text(node)?), place(node)?);
+        let found = Held { id: Id::of(&text(node)?), place: place(node)? };
         let _size = (version >= 6).then(|| node.i32()).transpose()?;
         Ok(found)
     };
-    let mut messages = Vec::new();
-    for root in roots.messages {
-        messages.append(&mut walk.tree(root, &|node| Ok(node.i64()?), &message)?);
-    }
-    messages.sort_unstable_by_key(|&(order, _)| order);
+    let mut messages = walk.trees(&roots.messages, &|node| Ok(node.i64()?), &message)?;
+    messages.sort_unstable_by_key(|&(count, _)| count);
 
-    let mut stock = Stock::default();
-    messages.iter().for_each(|&(_, (id, place))| stock.push(id, place));
-    if let Some((subscriptions, pending)) = roots.subscriptions {
-        for (key, info) in walk.tree(subscriptions, &text, &subscription)? {
-            stock.subscribe(key, info, false);
+    let mut subscriptions = BTreeMap::new();
+    if let Some((tree, list)) = roots.subscriptions {
+        for (key, info) in walk.trees(&[tree], &text, &subscription)? {
+            subscriptions.insert(key, Subscription { info, pending: Default::default() });
         }
-        for (key, ranges) in walk.list(pending, &text, &ranges)? {
+        for (key, ranges) in walk.list(list, &text, &ranges)? {
+            let Some(Subscription { pending, .. }) = subscriptions.get_mut(&key) else { continue };
             for (first, last) in ranges {
-                let from = messages.partition_point(|&(order, _)| order < first);
-                let within = messages[from..].iter().take_while(|&&(order, _)| order <= last);
-                within.for_each(|&(_, (id, _))| stock.owe(&key, id));
+                let from = messages.partition_point(|&(count, _)| count < first);
+                let to = messages.partition_point(|&(count, _)| count <= last);
+                pending.insert_range(from as u32..to.max(from) as u32);
             }
         }
     }
+    let mut stock = Stock::new(messages.into_iter().map(|(_, held)| held).collect());
+    stock.subscriptions = subscriptions;
     Ok(stock)
 }
 

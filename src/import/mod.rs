@@ -12,6 +12,7 @@ mod journal;
 mod locate;
 mod pages;
 mod records;
+mod stock;
 mod structures;
 #[cfg(test)]
 mod tests;
@@ -33,10 +34,15 @@ use self::pages::Pages;
 use crate::message::WireError;
 use crate::store::ShardError;
 
+const JOURNAL_ALONE: &str = "There is no db.data, so the journal alone was read, as ActiveMQ would read it. \
+    If ActiveMQ has an indexDirectory, delete the imported data and import again with --index.";
+
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
     #[error("{0:?} is not a KahaDB store: it has no journal file such as db-1.log")]
     NoJournal(PathBuf),
+    #[error("{0:?} is not the index directory of a KahaDB store: it has no db.data")]
+    NoIndex(PathBuf),
     #[error("{0:?} is locked by a running ActiveMQ; stop that, and its standby, first")]
     InUse(PathBuf),
     #[error("cannot read {file:?}: {cause}")]
@@ -81,6 +87,8 @@ fn open_optional(file: &Path) -> Result<Option<File>> {
 /// A stopped ActiveMQ's stores. While this lives, it holds the lock that an ActiveMQ killed on them left behind.
 pub struct Source {
     messages: Journal,
+    /// The folder of `db.data`, if that is not the journal's.
+    index: Option<PathBuf>,
     scheduler: Option<Journal>,
     _locks: Vec<File>,
 }
@@ -97,7 +105,13 @@ impl Source {
     pub fn open(kahadb: &Path, scheduler: Option<&Path>) -> Result<Self> {
         let locks = [kahadb].into_iter().chain(scheduler).filter_map(|directory| lock(directory).transpose());
         let _locks = locks.collect::<Result<_>>()?;
-        Ok(Self { messages: Journal::open(kahadb)?, scheduler: scheduler.map(Journal::open).transpose()?, _locks })
+        let (messages, scheduler) = (Journal::open(kahadb)?, scheduler.map(Journal::open).transpose()?);
+        Ok(Self { messages, index: None, scheduler, _locks })
+    }
+
+    /// For a store with an `indexDirectory`.
+    pub fn with_index(self, index: Option<PathBuf>) -> Self {
+        Self { index, ..self }
     }
 
     /// How many files [`Self::survey`] reports in all.
@@ -108,7 +122,7 @@ impl Source {
     /// Checks every journal file, and works out what is still to be delivered.
     pub fn survey(&self, file_done: &dyn Fn()) -> Result<Survey> {
         let mut notes = Vec::new();
-        let contents = survey_messages(&self.messages, &mut notes, file_done)?;
+        let contents = self.survey_messages(&mut notes, file_done)?;
         let mut jobs = Jobs::default();
         if let Some(journal) = &self.scheduler {
             let is_clean = Pages::open(journal.directory(), locate::SCHEDULER_INDEX)?.is_some_and(|it| it.is_clean);
@@ -119,32 +133,37 @@ impl Source {
         }
         Ok(Survey { contents, jobs, notes })
     }
-}
 
-fn survey_messages(journal: &Journal, notes: &mut Vec<String>, file_done: &dyn Fn()) -> Result<Contents> {
-    let (checkpoint, contents, is_clean) = match Pages::open(journal.directory(), "db")? {
-        Some(pages) => index::read(&pages).map(|(checkpoint, contents)| (checkpoint, contents, pages.is_clean))?,
-        None => {
-            notes.push("There is no db.data, so the journal alone was read, as ActiveMQ would read it.".into());
-            (Checkpoint::default(), Contents::default(), false)
+    fn survey_messages(&self, notes: &mut Vec<String>, file_done: &dyn Fn()) -> Result<Contents> {
+        let journal = &self.messages;
+        let folder = self.index.as_deref().unwrap_or(journal.directory());
+        let (checkpoint, contents, is_clean) = match Pages::open(folder, "db")? {
+            Some(pages) => index::read(&pages).map(|(checkpoint, contents)| (checkpoint, contents, pages.is_clean))?,
+            None if self.index.is_some() => return Err(ImportError::NoIndex(folder.to_owned())),
+            None => {
+                notes.push(JOURNAL_ALONE.into());
+                (Checkpoint::default(), Contents::default(), false)
+            }
+        };
+        for place in [checkpoint.last_update, checkpoint.first_in_transaction].into_iter().flatten() {
+            journal.expect_file(place)?;
         }
-    };
-    for place in [checkpoint.last_update, checkpoint.first_in_transaction].into_iter().flatten() {
-        journal.expect_file(place)?;
-    }
-    let mut replay = Replay::new(contents, checkpoint);
-    let end = journal.scan(is_clean, notes, file_done, |place, record| replay.apply(place, record))?;
-    let mut contents = replay.finish();
-    // A send that nobody waits for reaches the index before the journal, so a kill can leave it in the index alone.
-    match checkpoint.last_update.filter(|&place| place >= end) {
-        Some(place) if is_clean => return Err(journal.damaged(place)(Fault::Layout("the journal ends before it"))),
-        _ if is_clean => {}
-        _ => {
-            let count = contents.drop_unwritten(end);
-            notes.extend((count > 0).then(|| format!("{count} messages never reached the journal, and are left out.")));
+        let mut replay = Replay::new(contents, checkpoint);
+        let end = journal.scan(is_clean, notes, file_done, |place, record| replay.apply(place, record))?;
+        let mut contents = replay.finish();
+        // A send that nobody waits for reaches the index before the journal, so a kill can leave it in the index alone.
+        match checkpoint.last_update.filter(|&place| place >= end) {
+            Some(place) if is_clean => return Err(journal.damaged(place)(Fault::Layout("the journal ends before it"))),
+            _ if is_clean => {}
+            _ => {
+                let count = contents.drop_unwritten(end);
+                notes.extend(
+                    (count > 0).then(|| format!("{count} messages never reached the journal, and are left out.")),
+                );
+            }
         }
+        Ok(contents)
     }
-    Ok(contents)
 }
 
 /// Java takes a POSIX lock, which the standard library's `flock` would not see.

@@ -1,12 +1,11 @@
 //! An index file: a header, then pages that hold the nodes of trees and lists.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{Fault, ImportError, Result, open_optional, unreadable};
 use crate::message::wire::Reader;
@@ -94,7 +93,7 @@ impl Pages {
 fn read_redo(bytes: &[u8], page_bytes: usize) -> Option<HashMap<i64, Vec<u8>>> {
     let (mut header, mut body) = (Reader::new(bytes), Reader::new(bytes.get(FILE_HEADER_BYTES..)?));
     let (_transaction, expected, count) = (header.i64().ok()?, header.i64().ok()?, header.i32().ok()?);
-    let (mut pages, mut checksum) = (HashMap::new(), simd_adler32::Adler32::new());
+    let (mut pages, mut checksum) = (HashMap::default(), simd_adler32::Adler32::new());
     for _ in 0..count {
         let (page, content) = (body.i64().ok()?, body.take(page_bytes).ok()?);
         checksum.write(content);
@@ -130,9 +129,9 @@ impl Walk<'_> {
         decode(&mut Reader::new(&content)).map_err(self.pages.damaged(first))
     }
 
-    /// A B+ tree's entries, in no particular order.
-    pub fn tree<K, V>(&mut self, root: i64, key: Decode<K>, value: Decode<V>) -> Result<Vec<(K, V)>> {
-        let (mut entries, mut waiting) = (Vec::new(), vec![root]);
+    /// The entries of some B+ trees, in no particular order.
+    pub fn trees<K, V>(&mut self, roots: &[i64], key: Decode<K>, value: Decode<V>) -> Result<Vec<(K, V)>> {
+        let (mut entries, mut waiting) = (Vec::new(), roots.to_vec());
         while let Some(page) = waiting.pop() {
             self.node(page, |node| {
                 let keys = (0..node.i16()?).map(|_| key(node)).collect::<Result<Vec<_>, _>>()?;

@@ -1,5 +1,6 @@
 //! Journals written by hand, for what a real ActiveMQ cannot be made to leave behind. `tests/swap` has the real ones.
 
+use std::cell::Cell;
 use std::fs;
 
 use tempfile::TempDir;
@@ -62,9 +63,12 @@ fn store(files: &[(&str, &[u8])]) -> TempDir {
 fn import(files: &[(&str, &[u8])]) -> Result<(u64, String)> {
     let folder = store(files);
     let source = Source::open(folder.path(), None)?;
-    let survey = source.survey(&|| {})?;
+    let steps = Cell::new(0);
+    let step = || steps.set(steps.get() + 1);
+    let survey = source.survey(&step)?;
     let options = StoreOptions { segment_bytes: 1 << 16, ..StoreOptions::default() };
-    let counts = source.copy(&survey, Builder::new([SimulatedDisk::new(0)], options, 0)?, &|| {})?;
+    let counts = source.copy(&survey, Builder::new([SimulatedDisk::new(0)], options, 0)?, &step)?;
+    assert_eq!(steps.get(), source.file_count() + survey.message_count(), "progress ends at 100%");
     Ok((counts.destinations.values().sum(), survey.notes.concat()))
 }
 
@@ -72,6 +76,21 @@ fn import(files: &[(&str, &[u8])]) -> Result<(u64, String)> {
 fn second_copies_and_acks_of_messages_that_are_gone_change_nothing() {
     let (first, later) = (journal(&[add("a"), add("b"), add("a")]), journal(&[ack("gone"), ack("b"), add("c")]));
     assert_eq!(import(&[("db-2.log", &first), ("db-10.log", &later)]).unwrap().0, 2);
+}
+
+#[test]
+fn an_id_that_comes_again_after_its_ack_is_a_new_message_at_the_end() {
+    let folder = store(&[("db-1.log", &journal(&[add("a"), add("b"), ack("a"), add("c"), add("a"), add("b")]))]);
+    let survey = Source::open(folder.path(), None).unwrap().survey(&|| {}).unwrap();
+    let ids = survey.contents.destinations[&queue()].messages().map(|(_, held)| held.id);
+    assert!(ids.eq(["b", "c", "a"].map(stock::Id::of)));
+}
+
+#[test]
+fn a_named_index_must_exist() {
+    let folder = store(&[("db-1.log", b"")]);
+    let source = Source::open(folder.path(), None).unwrap().with_index(Some(folder.path().join("typo")));
+    assert!(matches!(source.survey(&|| {}), Err(ImportError::NoIndex(_))));
 }
 
 #[test]
