@@ -35,3 +35,12 @@ fn every_problem_is_listed_with_its_line_and_nothing_is_converted() {
         assert_eq!(places, ["file:1:", "file:3:"], "{errors}");
     }
 }
+
+#[test]
+fn notes_are_listed_beside_the_problems() {
+    let (is_valid, _, errors) =
+        run("check", "<broker useJmx='true'>\n<plugins><discardingDLQBroker/></plugins></broker>");
+    let [_, note, problem] = errors.lines().collect::<Vec<_>>()[..] else { panic!("{errors}") };
+    assert!(!is_valid && note.starts_with("note: file:1: ") && problem.starts_with("file:2: "), "{errors}");
+    assert!(problem.ends_with("discardingDLQBrokerPlugin"), "{errors}");
+}

@@ -8,7 +8,7 @@ use std::{
 
 use argh::FromArgs;
 
-use crate::config::{self, Config, Overrides, Problems};
+use crate::config::{self, Config, Loaded, Overrides, Problems};
 use crate::security::Security;
 
 /// Check or convert a configuration file.
@@ -26,7 +26,8 @@ enum Command {
     Convert(Convert),
 }
 
-/// Exit with 0 if the broker would run with a file; otherwise list every problem with its line.
+/// Exit with 0 if the broker would run with a file; otherwise list every problem with its line. Either way, note each
+/// setting that has no effect.
 #[derive(FromArgs)]
 #[argh(subcommand, name = "check", example = "$ ringmq config check conf/activemq.xml")]
 struct Check {
@@ -56,7 +57,8 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
 }
 
 fn load(file: &Path) -> Result<Config, Problems> {
-    let loaded = config::load(Some(file), &Overrides::default())?;
-    loaded.notes.iter().for_each(|note| eprintln!("{note}"));
-    Ok(loaded.config)
+    let loaded = config::load(Some(file), &Overrides::default());
+    let (Ok(Loaded { notes, .. }) | Err(Problems { notes, .. })) = &loaded;
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    Ok(loaded?.config)
 }

@@ -41,6 +41,9 @@ struct KahaDb {
     /// ringmq's data directory, which must hold no data yet
     #[argh(option, arg_name = "DIR")]
     data: PathBuf,
+    /// the folder with db.data, if ActiveMQ has an indexDirectory
+    #[argh(option, arg_name = "DIR")]
+    index: Option<PathBuf>,
     /// the folder with scheduleDB.data; by default the one in ActiveMQ's usual place, if there is one
     #[argh(option, arg_name = "DIR")]
     scheduler: Option<PathBuf>,
@@ -66,13 +69,13 @@ pub enum Error {
 }
 
 pub fn run(Arguments { command: Command::KahaDb(arguments) }: Arguments) -> Result<(), Error> {
-    let KahaDb { directory: kahadb, data, scheduler, shards } = arguments;
+    let KahaDb { directory: kahadb, data, index, scheduler, shards } = arguments;
     let mut schedulers = scheduler.map_or_else(|| import::schedulers_beside(&kahadb), |named| vec![named]);
     if schedulers.len() > 1 {
         return Err(Error::SeveralSchedulers(schedulers));
     }
     let scheduler = schedulers.pop();
-    let source = Source::open(&kahadb, scheduler.as_deref())?;
+    let source = Source::open(&kahadb, scheduler.as_deref())?.with_index(index);
     if import::is_kahadb(&data) {
         return Err(Error::SameDirectory(data));
     }
@@ -122,7 +125,8 @@ pub fn expect_nothing_to_import(config: &Config, stores: Option<ActiveMqStores>)
     if !config.persistent || DataDirectory::has_data(data) {
         return Ok(());
     }
-    let (named, scheduler) = stores.map(|stores| (stores.kahadb, stores.scheduler)).unzip();
+    let (named, index, scheduler) =
+        stores.map_or((None, None, None), |stores| (Some(stores.kahadb), stores.index, Some(stores.scheduler)));
     // TOML names no store, but a converted file leaves the data in the same place.
     let around = data.parent().filter(|_| data.ends_with("ringmq")).map(Path::to_owned);
     let mut places = named.into_iter().chain(around).chain([data.join("kahadb"), data.clone()]);
@@ -131,6 +135,7 @@ pub fn expect_nothing_to_import(config: &Config, stores: Option<ActiveMqStores>)
         return Err(Error::SameDirectory(kahadb).to_string());
     }
     let mut command = format!("ringmq import kahadb {} --data {}", quoted(&kahadb), quoted(data));
+    command.extend(index.map(|it| format!(" --index {}", quoted(&it))));
     command.extend(scheduler.filter(|it| import::is_kahadb(it)).map(|it| format!(" --scheduler {}", quoted(&it))));
     command.extend(config.shards.map(|count| format!(" --shards {count}")));
     Err(format!("ActiveMQ's store has not been imported; move it away to start empty, or run: {command}"))

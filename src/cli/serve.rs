@@ -17,7 +17,7 @@ use crate::{
     subcommand,
     name = "serve",
     example = "Listen on 127.0.0.1:61616 and store under ./data:\n$ ringmq serve",
-    example = "Take over from ActiveMQ:\n$ ringmq serve --config conf/activemq.xml --data /var/lib/ringmq"
+    example = "Take over from ActiveMQ:\n$ ringmq serve --config conf/activemq.xml"
 )]
 pub struct Arguments {
     /// a TOML file or an activemq.xml; the other flags override it
@@ -44,7 +44,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let overrides = Overrides { data_directory: arguments.data, shards: arguments.shards };
     let Loaded { mut config, notes, activemq_stores } = match config::load(arguments.config.as_deref(), &overrides) {
         Ok(loaded) => loaded,
-        Err(Problems(problems)) => {
+        Err(Problems { problems, .. }) => {
             problems.iter().for_each(|problem| tracing::error!("{problem}"));
             return ExitCode::FAILURE;
         }

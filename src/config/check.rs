@@ -128,7 +128,7 @@ fn check_security(config: &Config, tree: &Node, findings: &mut Findings) {
     }
     require(config.rights.is_none() || has_logins, "rights", "needs logins, or there is no user to have a right");
     for (index, listener) in config.listeners.iter().enumerate() {
-        let message = "needs the broker's key: [tls], or in XML an sslContext";
+        let message = "needs the broker's key: [tls], or in XML an sslContext or JAVAX_NET_SSL_KEYSTORE";
         require(!listener.tls || has_keys, &format!("listeners.{index}.tls"), message);
         if listener.client_certificates != ClientCertificates::Unasked {
             let path = format!("listeners.{index}.client_certificates");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::declare::settings;
 use super::scalars::parse_address;
+use super::setting::OFF;
 use super::{Address, Logins, Secret};
 
 settings! {
@@ -25,7 +26,7 @@ settings! {
 impl Console {
     /// Takes an address, or `off`.
     pub fn override_address(&mut self, text: &str) -> Result<(), String> {
-        self.address = (text != "off").then(|| parse_address(text)).transpose()?;
+        self.address = (text != OFF).then(|| parse_address(text)).transpose()?;
         Ok(())
     }
 }

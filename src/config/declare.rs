@@ -53,8 +53,12 @@ macro_rules! settings {
                 }
 
                 #[cfg(test)]
-                fn field_words() -> Vec<&'static str> {
-                    [$(vec![key_of(stringify!($field))], <$type>::words(),)*].concat()
+                fn field_words() -> Vec<String> {
+                    use $crate::config::setting::shown;
+                    [$(
+                        vec![shown(key_of(stringify!($field)), None::<$type>$(.or(Some($default)))?)],
+                        <$type>::words(),
+                    )*].concat()
                 }
             }
         };
@@ -96,8 +100,8 @@ macro_rules! choice {
                 }
 
                 #[cfg(test)]
-                fn words() -> Vec<&'static str> {
-                    [$(vec![$word], $(<$type>::words(),)?)*].concat()
+                fn words() -> Vec<String> {
+                    [$(vec![$word.to_owned()], $(<$type>::words(),)?)*].concat()
                 }
             }
         };

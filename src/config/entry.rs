@@ -40,7 +40,7 @@ impl<T: Fields> Fields for Entry<T> {
     }
 
     #[cfg(test)]
-    fn field_words() -> Vec<&'static str> {
+    fn field_words() -> Vec<String> {
         T::field_words()
     }
 }

@@ -24,14 +24,19 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Every reason why a file would not run, in the file's order. It prints one per line.
+/// Why a file would not run. It prints one problem per line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"))]
-pub struct Problems(pub Vec<Finding>);
+#[error("{}", .problems.iter().map(Finding::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct Problems {
+    /// All of them, in the file's order.
+    pub problems: Vec<Finding>,
+    /// A note may explain a problem, as when a missing file leaves a placeholder without a value.
+    pub notes: Vec<Finding>,
+}
 
 impl Problems {
     pub(super) fn one(file: Option<&Path>, line: Option<usize>, message: String) -> Self {
-        Self(vec![Finding { file: file.map(Path::to_owned), line, message }])
+        Self { problems: vec![Finding { file: file.map(Path::to_owned), line, message }], notes: Vec::new() }
     }
 }
 
@@ -104,7 +109,11 @@ impl<'a> Findings<'a> {
     pub fn finish(mut self) -> Result<Vec<Finding>, Problems> {
         self.problems.sort_by_key(|finding| finding.line);
         self.notes.sort_by_key(|finding| finding.line);
-        if self.problems.is_empty() { Ok(self.notes) } else { Err(Problems(self.problems)) }
+        if self.problems.is_empty() {
+            Ok(self.notes)
+        } else {
+            Err(Problems { problems: self.problems, notes: self.notes })
+        }
     }
 
     fn finding(&self, origin: &Origin, message: impl fmt::Display) -> Finding {

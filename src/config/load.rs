@@ -37,6 +37,8 @@ pub struct Loaded {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActiveMqStores {
     pub kahadb: PathBuf,
+    /// `None` if it is with the journal.
+    pub index: Option<PathBuf>,
     pub scheduler: PathBuf,
 }
 
@@ -87,7 +89,9 @@ pub(super) fn parse(
 ) -> Result<Loaded, Problems> {
     let mut findings = Findings::new(path, text);
     let content = text.trim_start_matches('\u{feff}').trim_start();
-    if content.is_empty() {
+    if content.is_empty() && path.extension().is_some_and(|extension| extension == "xml") {
+        return Err(Problems::one(Some(path), None, "is empty".into()));
+    } else if content.is_empty() {
         findings.note(&Origin::new(0, "empty file"), "every setting has its default");
     }
     let (tree, activemq_stores) = if content.starts_with('<') {
@@ -99,7 +103,7 @@ pub(super) fn parse(
     let mut config =
         Config::read(&tree, &mut findings).expect("the root is a table, and each of its fields has a default");
     // ActiveMQ has no such guard. The log still says what is exposed.
-    config.allow_remote_without_login |= content.starts_with('<') && config.exposed_listener().is_some();
+    config.allow_remote_without_login |= activemq_stores.is_some() && config.exposed_listener().is_some();
     check::across(&config, &tree, &mut findings);
     Ok(Loaded { config, notes: findings.finish()?, activemq_stores })
 }

@@ -15,9 +15,9 @@ pub(super) trait Setting: Sized {
     /// Reading the result gives an equal value.
     fn write(&self) -> toml::Value;
 
-    /// Every key and choice inside this setting.
+    /// What the reference must say of this setting: each choice inside it, and each key as [`shown`].
     #[cfg(test)]
-    fn words() -> Vec<&'static str> {
+    fn words() -> Vec<String> {
         Vec::new()
     }
 }
@@ -35,7 +35,7 @@ impl<T: Setting> Setting for Option<T> {
     }
 
     #[cfg(test)]
-    fn words() -> Vec<&'static str> {
+    fn words() -> Vec<String> {
         T::words()
     }
 }
@@ -52,7 +52,7 @@ impl<T: Setting> Setting for Vec<T> {
     }
 
     #[cfg(test)]
-    fn words() -> Vec<&'static str> {
+    fn words() -> Vec<String> {
         T::words()
     }
 }
@@ -65,7 +65,7 @@ pub(super) trait Fields: Sized {
     fn write_fields(&self, table: &mut toml::Table);
 
     #[cfg(test)]
-    fn field_words() -> Vec<&'static str>;
+    fn field_words() -> Vec<String>;
 }
 
 impl<T: Fields> Setting for T {
@@ -86,7 +86,7 @@ impl<T: Fields> Setting for T {
     }
 
     #[cfg(test)]
-    fn words() -> Vec<&'static str> {
+    fn words() -> Vec<String> {
         T::field_words()
     }
 }
@@ -101,7 +101,7 @@ impl<T: Fields> Fields for Arc<T> {
     }
 
     #[cfg(test)]
-    fn field_words() -> Vec<&'static str> {
+    fn field_words() -> Vec<String> {
         T::field_words()
     }
 }
@@ -137,6 +137,17 @@ impl TableReader<'_, '_> {
 /// The key of a field. A file gives a size with a unit of its own.
 pub(super) fn key_of(field: &'static str) -> &'static str {
     field.strip_suffix("_bytes").unwrap_or(field)
+}
+
+/// A key with its default. A table's own keys show its default.
+#[cfg(test)]
+pub(super) fn shown(key: &str, default: Option<impl Setting>) -> String {
+    match default.map(|default| default.write()) {
+        Some(default) if !default.is_table() && !default.get(0).is_some_and(toml::Value::is_table) => {
+            format!("{key} = {default}")
+        }
+        _ => key.into(),
+    }
 }
 
 pub(super) fn read_text<T>(node: &Node, findings: &mut Findings, parse: fn(&str) -> Result<T, String>) -> Option<T> {

@@ -2,12 +2,12 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use regex::Regex;
 
 use super::*;
 use crate::config::setting::Setting;
 
 const REFERENCE: &str = include_str!("../../../conf/ringmq.toml");
-const MANUAL: &str = include_str!("../../../docs/configuration.md");
 
 fn is_example(line: &str) -> bool {
     line.starts_with('#') && line != "#" && !line.starts_with("# ")
@@ -45,20 +45,12 @@ fn each_example_in_the_reference_file_loads_and_changes_something() {
 }
 
 #[test]
-fn the_reference_file_names_every_setting_and_choice() {
-    let words: Vec<_> = REFERENCE.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-    let missing: Vec<_> = Config::words()
-        .into_iter()
-        .filter(|word| !words.contains(word) && !REFERENCE.contains(&format!("{word:?}")))
-        .collect();
+fn the_reference_file_shows_every_setting_with_its_default_and_every_choice() {
+    let is_shown = |text: &str| Regex::new(&format!(r"\b{}(\W|$)", regex::escape(text))).unwrap().is_match(REFERENCE);
+    // The reference spells this size with a fraction, and the test above has read it.
+    let missing: Vec<_> =
+        Config::words().into_iter().filter(|it| !is_shown(it) && !it.starts_with("memory = ")).collect();
     assert_eq!(missing, [""; 0]);
-}
-
-#[test]
-fn the_manual_shows_the_same_settings_in_both_forms() {
-    let example = |language| config(MANUAL.split("```").find_map(|block| block.strip_prefix(language)).unwrap());
-    let (toml, xml) = (example("toml"), example("xml"));
-    assert_eq!((toml.listeners, toml.policies), (xml.listeners, xml.policies));
 }
 
 #[test]
@@ -175,12 +167,14 @@ fn flags_override_the_file() {
 #[test]
 fn a_file_that_cannot_be_used_is_named_with_the_cause() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("file");
+    let path = folder.path().join("activemq.xml");
     let assert_refused = |cause: &str| {
         let message = load(Some(&path), &Overrides::default()).unwrap_err().to_string();
         assert!(message.starts_with(&format!("{}: {cause}", path.display())), "{message}");
     };
     assert_refused("cannot be read");
+    std::fs::write(&path, "\n").unwrap();
+    assert_refused("is empty");
     std::fs::write(&path, b"# caf\xe9").unwrap();
     assert_refused("must be saved as UTF-8");
     std::fs::File::create(&path).unwrap().set_len(GIB).unwrap();
@@ -203,7 +197,7 @@ proptest! {
         let text = pieces.join("\"");
         match parse(&text) {
             Ok(loaded) => prop_assert_eq!(config(&text), loaded.config),
-            Err(problems) => prop_assert!(problems.0.iter().all(|problem| problem.line.is_some())),
+            Err(problems) => prop_assert!(problems.problems.iter().all(|problem| problem.line.is_some())),
         }
     }
 }

@@ -9,6 +9,7 @@ const CLASSIC: &str = "org.springframework.beans.factory.config.PropertyPlacehol
 /// Loads `beans` beside `files`, with a broker whose name is `name`.
 fn load_beside(files: &[(&str, &[u8])], beans: &str, name: &str) -> Result<Loaded, Problems> {
     let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("jetty")).unwrap();
     files.iter().for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
     let text = format!("<beans xmlns:context='context'><broker brokerName='{name}'/>{beans}</beans>");
     let environment = |name: &str| (name == "HOSTNAME").then(|| "mq1".into());
@@ -48,7 +49,7 @@ fn properties_that_loop_or_multiply_are_refused() {
     for (content, cause) in [("p0=${p0}", "nested"), (&multiplying[..], "expand to more")] {
         let problems =
             load_beside(&[("a", content.as_bytes())], "<context:property-placeholder location='a'/>", "${p0}");
-        assert_findings(&problems.unwrap_err().0, &[(1, cause)]);
+        assert_findings(&problems.unwrap_err().problems, &[(1, cause)]);
     }
 }
 
@@ -72,8 +73,11 @@ fn values_that_jasypt_encrypted_are_read_with_the_right_password_only() {
             load_beside(&[("a", format!("secret=ENC({encrypted})").as_bytes())], &beans, "${secret}")
         };
         assert_eq!(load_with("name='passwordEnvName' value='HOSTNAME'").unwrap().config.broker_name, "sécret ${x}");
-        assert_findings(&load_with("name='password' value='wrong'").unwrap_err().0, &[(1, "with this password")]);
-        assert_findings(&load_with("name='passwordEnvName' value='UNSET'").unwrap_err().0, &[(1, "UNSET")]);
+        assert_findings(
+            &load_with("name='password' value='wrong'").unwrap_err().problems,
+            &[(1, "with this password")],
+        );
+        assert_findings(&load_with("name='passwordEnvName' value='UNSET'").unwrap_err().problems, &[(1, "UNSET")]);
     }
 }
 
@@ -99,6 +103,38 @@ fn activemq_s_stores_are_looked_for_where_it_keeps_them() {
     let named =
         "<broker schedulerDirectory='/s'><persistenceAdapter><kahaDB directory='/k'/></persistenceAdapter></broker>";
     assert_eq!(stores(named), ["/k", "/s"].map(Path::new));
+}
+
+#[test]
+fn a_store_is_found_under_a_name_that_activemq_changes_or_in_a_place_of_its_own() {
+    let stores = |text: &str| parse(text).unwrap().activemq_stores.unwrap();
+    assert_eq!(stores("<broker brokerName='a b' dataDirectory='/d'/>").kahadb, Path::new("/d/a_b/KahaDB"));
+    let apart = stores("<broker><persistenceAdapter><kahaDB indexDirectory='/i'/></persistenceAdapter></broker>");
+    assert_eq!((apart.kahadb, apart.index), ("KahaDB".into(), Some("/i".into())));
+}
+
+#[test]
+fn the_console_takes_its_users_from_where_each_version_s_jetty_does() {
+    let console = |file, import| {
+        let files: [(_, &[u8]); 1] = [(file, b"<bean class='JAASLoginService'/>")];
+        let console = load_beside(&files, &format!("<import resource='{import}'/>"), "a").unwrap().config.console;
+        (console.realm_file.is_some(), console.logins.is_some())
+    };
+    assert_eq!(console("jetty-realm.properties", "jetty.xml"), (true, false));
+    assert_eq!(console("jetty.xml", "jetty.xml"), (false, true));
+    assert_eq!(console("jetty/jetty-security.xml", "jetty-spring.xml"), (false, true));
+}
+
+#[test]
+fn without_an_ssl_context_the_keys_are_where_java_s_properties_say() {
+    let text = "<broker><transportConnectors><transportConnector uri='ssl://[::1]:1'/></transportConnectors></broker>";
+    let environment = |name: &str| Some(name.strip_prefix("JAVAX_NET_SSL_KEY")?.into());
+    let tls = load::parse(Path::new("file"), text, &Overrides::default(), &environment).unwrap().config.tls.unwrap();
+    assert_eq!(
+        (tls.key_store, tls.key_store_password.expose(), tls.trust_store),
+        ("STORE".into(), "STOREPASSWORD", None)
+    );
+    assert_problems(text, &[(1, "JAVAX_NET_SSL_KEYSTORE")]);
 }
 
 #[test]

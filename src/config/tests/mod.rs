@@ -37,5 +37,5 @@ fn assert_findings(findings: &[Finding], expected: &[(usize, &str)]) {
 
 #[track_caller]
 fn assert_problems(text: &str, expected: &[(usize, &str)]) {
-    assert_findings(&parse(text).unwrap_err().0, expected);
+    assert_findings(&parse(text).unwrap_err().problems, expected);
 }

@@ -145,6 +145,8 @@ fn a_listeners_uri_is_checked_in_each_part() {
     assert_problems(&listening_on("a:1"), &[(1, "expected a URI")]);
     assert_problems(&listening_on("tcp://a:65536"), &[(1, "expected a host and port")]);
     assert_problems(&listening_on("tcp://a:1?maxConnections=1"), &[(1, "nearest valid name is maximumConnections")]);
+    assert_problems(&listening_on("mqtt://a:1?transport.subscriptionStrategy=other"), &[(1, "not supported")]);
+    assert_findings(&parse(&listening_on("ws://a:1?transport.defaultKeepAlive=1")).unwrap().notes, &[(1, "no effect")]);
 }
 
 #[test]
@@ -159,5 +161,5 @@ fn a_document_that_is_not_one_broker_is_refused() {
 #[test]
 fn entities_are_never_resolved() {
     let text = "<!DOCTYPE broker [<!ENTITY name SYSTEM 'name.txt'>]><broker brokerName='&name;'/>";
-    assert!(parse(text).unwrap_err().to_string().contains("DOCTYPE"));
+    assert_problems(text, &[(1, "DOCTYPE")]);
 }

@@ -1,4 +1,4 @@
-//! Takes the console's address from the Jetty file that an `activemq.xml` imports.
+//! Takes the console's address and users from the Jetty files that an `activemq.xml` imports.
 
 use std::path::Path;
 
@@ -24,6 +24,7 @@ pub(super) fn read(root: Element, placeholders: &Placeholders, tree: &mut Node, 
             _ if resource.ends_with("jetty-spring.xml") => (path.with_extension("properties"), from_properties),
             _ => continue,
         };
+        find_users(tree, &origin, placeholders.conf());
         let found = if path.exists() { read(&path) } else { Ok([None, None]) };
         match findings.check(&origin, found.map_err(|cause| format!("{path:?} {cause}"))) {
             Some([host, Some(port)]) => {
@@ -38,6 +39,19 @@ pub(super) fn read(root: Element, placeholders: &Placeholders, tree: &mut Node, 
             Some(_) => findings.no_effect(&origin, &format!("{path:?} is missing or names no port for the console")),
             None => {}
         }
+    }
+}
+
+/// Jetty's users are in a file of its own up to ActiveMQ 5, and come through JAAS from 6 on.
+fn find_users(tree: &mut Node, origin: &Origin, conf: &Path) {
+    let mut put = |key, text: &str| tree.put(key, origin, Value::Text(text.into()));
+    let uses_jaas = |name| read_text(&conf.join(name)).is_ok_and(|xml| xml.contains("JAASLoginService"));
+    let realm = conf.join("jetty-realm.properties");
+    if ["jetty.xml", "jetty-spring.xml", "jetty/jetty-security.xml"].into_iter().any(uses_jaas) {
+        put("console.logins.jaas.file", &conf.join("login.config").to_string_lossy());
+        put("console.logins.jaas.password_entry", "activemq");
+    } else if realm.exists() {
+        put("console.realm_file", &realm.to_string_lossy());
     }
 }
 

@@ -11,6 +11,7 @@ mod placeholders;
 mod properties;
 mod rule;
 mod schema;
+mod security;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,8 @@ use super::setting::Setting;
 use super::tree::{Node, Value};
 use super::{ActiveMqStores, Config, Listener};
 
+const KAHADB: &str = "KahaDB";
+
 /// Where ActiveMQ's defaults differ from those of a TOML file.
 const DEFAULTS: [(&str, &str); 3] =
     [("scheduler.enabled", "false"), ("limits.store", "100 gb"), ("limits.temp", "50 gb")];
@@ -32,12 +35,28 @@ settings! {
     /// What the file says that has a meaning only in combination. The schema collects it under the key `xml`.
     struct Combined {
         data_directory: PathBuf = "activemq-data".into(),
+        has_kahadb: bool = false,
         kahadb_directory: Option<PathBuf> = None,
+        index_directory: Option<PathBuf> = None,
         scheduler_directory: Option<PathBuf> = None,
         has_interceptors: bool = false,
         use_virtual_topics: bool = true,
         use_mirrored_queues: bool = false,
         use_temp_mirrored_queues: bool = true,
+    }
+}
+
+impl Combined {
+    fn activemq_stores(self, broker_name: &str) -> ActiveMqStores {
+        let is_replaced = |c: char| !c.is_ascii_alphanumeric() && !"._-:".contains(c);
+        let own = self.data_directory.join(broker_name.replace(is_replaced, "_"));
+        // A `kahaDB` element that names no directory uses the working directory.
+        let unnamed = if self.has_kahadb { KAHADB.into() } else { own.join(KAHADB) };
+        ActiveMqStores {
+            kahadb: self.kahadb_directory.unwrap_or(unnamed),
+            index: self.index_directory,
+            scheduler: self.scheduler_directory.unwrap_or_else(|| own.join("scheduler")),
+        }
     }
 }
 
@@ -49,7 +68,10 @@ pub(super) fn read(
 ) -> Result<(Node, ActiveMqStores), Problems> {
     let document = Document::parse(text).map_err(|error| {
         let (line, message) = match error {
-            Error::DtdDetected => (None, "has a <!DOCTYPE>, which is never read; remove it".into()),
+            Error::DtdDetected => (
+                text.find("<!DOCTYPE").map(|offset| findings.line(offset)),
+                "has a <!DOCTYPE>, which is never read; remove it".into(),
+            ),
             Error::UnclosedRootNode | Error::UnexpectedEndOfStream | Error::NoRootNode => {
                 (Some(findings.line(text.trim_end().len())), format!("ends too early: {error}"))
             }
@@ -83,66 +105,21 @@ pub(super) fn read(
         );
     }
     let stores = combine(&mut tree, &origin, findings);
-    place_security(&mut tree, &origin, placeholders.conf(), findings);
-    let imports_jetty = |element: roxmltree::Node| element.attribute("resource").is_some_and(|it| it.contains("jetty"));
-    if root.children().any(imports_jetty) {
-        find_console_users(&mut tree, &origin, placeholders.conf());
-    }
+    security::complete(&mut tree, &origin, &placeholders, findings);
     Ok((tree, stores))
-}
-
-/// Moves the login and rights plugins to their own tables, and finds the files that they and `sslContext` name.
-fn place_security(tree: &mut Node, origin: &Origin, conf: &Path, findings: &mut Findings) {
-    for key in ["logins", "rights"] {
-        let Some(Node { value: Value::List(plugins), .. }) = tree.enter("plugins", origin).take(key) else { continue };
-        for plugin in plugins {
-            if tree.take(key).is_some() {
-                findings
-                    .unsupported(&plugin.origin, &format!("an earlier plugin decides the {key}; keep one of the two"));
-            }
-            tree.put(key, &plugin.origin, plugin.value);
-        }
-    }
-    let beside = |name: &str| Value::Text(conf.join(name).to_string_lossy().into());
-    if tree.get("logins").is_some_and(|logins| logins.get("jaas").is_some()) {
-        tree.put("logins.jaas.file", origin, beside("login.config"));
-    }
-    for key in ["key_store", "trust_store", "revocation_list"] {
-        if let Some(Node { value: Value::Text(name), origin }) = tree.get("tls").and_then(|tls| tls.get(key)) {
-            let (path, origin) = (beside(name), origin.clone());
-            tree.put(&format!("tls.{key}"), &origin, path);
-        }
-    }
-}
-
-/// Jetty's users are in a file of its own up to ActiveMQ 5, and come through JAAS from 6 on.
-fn find_console_users(tree: &mut Node, origin: &Origin, conf: &Path) {
-    let mut put = |key, text: &str| tree.put(key, origin, Value::Text(text.into()));
-    let uses_jaas = |name| {
-        std::fs::read(conf.join(name)).is_ok_and(|xml| String::from_utf8_lossy(&xml).contains("JAASLoginService"))
-    };
-    let realm = conf.join("jetty-realm.properties");
-    if ["jetty.xml", "jetty-spring.xml"].into_iter().any(uses_jaas) {
-        put("console.logins.jaas.file", &conf.join("login.config").to_string_lossy());
-        put("console.logins.jaas.password_entry", "activemq");
-    } else if realm.exists() {
-        put("console.realm_file", &realm.to_string_lossy());
-    }
 }
 
 fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) -> ActiveMqStores {
     let collected = tree.take("xml").unwrap_or_else(|| Node::new(origin, Value::EMPTY_TABLE));
     let combined = Combined::read(&collected, findings).unwrap_or_default();
 
-    let broker_directory = combined.data_directory.join(match tree.get("broker_name") {
+    let broker_name = match tree.get("broker_name") {
         Some(Node { value: Value::Text(name), .. }) => name.clone(),
         _ => Config::default().broker_name,
-    });
-    let stores = ActiveMqStores {
-        kahadb: combined.kahadb_directory.unwrap_or_else(|| broker_directory.join("KahaDB")),
-        scheduler: combined.scheduler_directory.unwrap_or_else(|| broker_directory.join("scheduler")),
     };
-    tree.put("data_directory", origin, Value::Text(stores.kahadb.join("ringmq").to_string_lossy().into()));
+    let home = combined.kahadb_directory.clone();
+    let home = home.unwrap_or_else(|| combined.data_directory.join(&broker_name).join(KAHADB));
+    tree.put("data_directory", origin, Value::Text(home.join("ringmq").to_string_lossy().into()));
 
     // Interceptors in the file replace both of the default ones, whatever they are.
     if combined.has_interceptors || !combined.use_virtual_topics {
@@ -161,5 +138,5 @@ fn combine(tree: &mut Node, origin: &Origin, findings: &mut Findings) -> ActiveM
         let reason = "as in ActiveMQ, destinationInterceptors replaces it; add a mirroredQueue there";
         findings.no_effect(collected.origin_of("use_mirrored_queues"), reason);
     }
-    stores
+    combined.activemq_stores(&broker_name)
 }

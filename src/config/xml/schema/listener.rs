@@ -22,7 +22,7 @@ const SCHEMES: &[Rule] = &[
     group("tcp nio ssl nio+ssl", &[]),
     unsupported("vm", "it serves code inside ActiveMQ's own JVM"),
     means("stomp stomp+nio stomp+ssl stomp+nio+ssl", "protocol", "stomp", STOMP),
-    means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", &[]),
+    means("mqtt mqtt+nio mqtt+ssl mqtt+nio+ssl", "protocol", "mqtt", MQTT),
     means("amqp amqp+nio amqp+ssl amqp+nio+ssl", "protocol", "amqp", AMQP),
     means("auto auto+nio auto+ssl auto+nio+ssl", "protocol", "auto", AUTO),
     means("ws wss", "protocol", "websocket", WEBSOCKET),
@@ -32,8 +32,15 @@ const SCHEMES: &[Rule] = &[
 const STOMP: &[Rule] = &[
     set("transport.defaultHeartBeat", "stomp.default_heart_beat", plain),
     set("transport.hbGracePeriodMultiplier", "stomp.heart_beat_grace", plain),
-    set("wireFormat.maxDataLength", "max_frame_size", plain),
+    set("wireFormat.maxDataLength transport.maxDataLength", "max_frame_size", plain),
     set("wireFormat.connectionAttemptTimeout", "handshake_timeout", millis),
+];
+
+const MQTT: &[Rule] = &[
+    only("transport.subscriptionStrategy", "mqtt-default-subscriptions"),
+    only("transport.publishDollarTopics", "false"),
+    no_effect("transport.defaultKeepAlive", "a client that asks for no keep-alive is never dropped for its silence"),
+    no_effect("transport.activeMQSubscriptionPrefetch", "ringmq sizes an MQTT subscriber's window itself"),
 ];
 
 const AMQP: &[Rule] = &[
@@ -46,6 +53,7 @@ const AMQP: &[Rule] = &[
 
 const AUTO: &[Rule] = &[
     include(AMQP),
+    include(MQTT),
     include(STOMP),
     set("auto.protocols", "auto_protocols", protocols),
     set("protocolDetectionTimeOut", "handshake_timeout", millis),
@@ -54,6 +62,7 @@ const AUTO: &[Rule] = &[
 
 const WEBSOCKET: &[Rule] = &[
     include(AMQP),
+    include(MQTT),
     include(STOMP),
     set("transport.allowedOrigins", "allowed_origins", names),
     no_effect("websocket.*", "the listener's frame size and the protocol's own heart-beats apply"),
@@ -68,7 +77,7 @@ const OPTIONS: &[Rule] = &[
     set("maximumConnections", "max_connections", plain),
     include(security::TLS_OPTIONS),
     set("allowLinkStealing", "allow_link_stealing", plain),
-    set("wireFormat.maxFrameSize", "max_frame_size", plain),
+    set("wireFormat.maxFrameSize transport.maxFrameSize", "max_frame_size", plain),
     set("wireFormat.maxInactivityDuration", "max_inactivity", positive_millis),
     set("useInactivityMonitor transport.useInactivityMonitor", "max_inactivity", off_if_false),
     set(
@@ -89,7 +98,8 @@ const OPTIONS: &[Rule] = &[
         "backlog keepAlive tcpNoDelay soTimeout soWriteTimeout socketBufferSize ioBufferSize connectionTimeout
          useQueueForAccept daemon trace transport.keepAlive transport.tcpNoDelay transport.soTimeout
          transport.soWriteTimeout transport.soLinger transport.socketBufferSize transport.ioBufferSize
-         transport.closeAsync transport.trace",
+         transport.closeAsync transport.trace transport.diffServ transport.typeOfService",
         "ringmq sets up its sockets itself",
     ),
+    no_effect("logWriterName dynamicManagement startLogging jmxPort", "ringmq does not trace its connections"),
 ];

@@ -13,6 +13,8 @@ const JMX: &str = "there is no JMX";
 const JVM: &str = "there is no JVM or Spring context";
 const STORE: &str = "ringmq's own store needs no such tuning, and always syncs before it confirms";
 const NETWORK: &str = "it concerns networks of brokers only";
+const NO_NETWORK: &str = "ringmq joins no network of brokers yet";
+const OWN_STORE: &str = "remove it to use ringmq's own store";
 const JAVA: &str = "ringmq runs no Java classes";
 
 pub const ROOT: &[Rule] = &[group("beans", BEANS), group("broker", BROKER)];
@@ -78,7 +80,7 @@ const BROKER: &[Rule] = &[
     group("destinationPolicy", &[group("policyMap", policy::MAP)]),
     table("plugins", "plugins", plugins::PLUGINS),
     group("shutdownHooks services", &[BEAN]),
-    group("networkConnectors", &[unsupported("*", "ringmq joins no network of brokers yet")]),
+    group("networkConnectors", &[unsupported("*", NO_NETWORK)]),
     only("deleteAllMessagesOnStartup rejectDurableConsumers useLocalHostBrokerName", "false"),
     only("anonymousProducerAdvisorySupport", "false"),
     only("keepDurableSubsActive rollbackOnlyOnAsyncException", "true"),
@@ -115,17 +117,17 @@ const BROKER: &[Rule] = &[
     no_effect("maxInflatedDataSize", "OpenWire bodies are passed on without being inflated"),
     only("maxUncommittedCount", "0"),
     unsupported("transportConnectorURIs", "list them as <transportConnector> elements"),
-    unsupported("networkConnectorURIs", "ringmq joins no network of brokers yet"),
+    unsupported("networkConnectorURIs", NO_NETWORK),
     unsupported("consumerSystemUsage producerSystemUsage", "give one set of limits, as <systemUsage>"),
-    unsupported("jobSchedulerStore", "remove it to use ringmq's own store"),
+    unsupported("jobSchedulerStore", OWN_STORE),
     unsupported("destinationFactory regionBroker startException", WIRING),
     unsupported("messageAuthorizationPolicy", JAVA),
-    unsupported("persistenceFactory", "remove it to use ringmq's own store"),
+    unsupported("persistenceFactory", OWN_STORE),
     unsupported("jmsBridgeConnectors proxyConnectors", "run the bridge in a process of its own, as a client"),
 ];
 
 const ADAPTERS: &[Rule] = &[
-    group("kahaDB", KAHADB),
+    means("kahaDB", "xml.has_kahadb", "true", KAHADB),
     means(
         "memoryPersistenceAdapter",
         "persistent",
@@ -140,13 +142,14 @@ const ADAPTERS: &[Rule] = &[
 
 const KAHADB: &[Rule] = &[
     set("directory", "xml.kahadb_directory", text),
+    set("indexDirectory", "xml.index_directory", text),
     no_effect("locker lockKeepAlivePeriod useLock databaseLockedWaitDelay", "ringmq always locks its own directory"),
     no_effect(
         "journalMaxFileLength journalMaxWriteBatchSize journalDiskSyncStrategy journalDiskSyncInterval
          enableJournalDiskSyncs checksumJournalFiles checkForCorruptJournalFiles ignoreMissingJournalfiles
          preallocationScope preallocationStrategy checkpointInterval cleanupInterval cleanupOnStop
          concurrentStoreAndDispatchQueues concurrentStoreAndDispatchTopics maxAsyncJobs
-         indexDirectory indexCacheSize indexWriteBatchSize indexLFUEvictionFactor useIndexLFRUEviction
+         indexCacheSize indexWriteBatchSize indexLFUEvictionFactor useIndexLFRUEviction
          enableIndexWriteAsync enableIndexDiskSyncs enableIndexRecoveryFile enableIndexPageCaching
          forceRecoverIndex archiveCorruptedIndex enableAckCompaction compactAcksAfterNoGC
          compactAcksIgnoresStoreGrowth maxFailoverProducersToTrack failoverProducersAuditDepth
