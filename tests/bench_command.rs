@@ -114,7 +114,7 @@ fn options_reach_the_messages() {
 }
 
 #[test]
-fn every_protocol_delivers_each_message_and_stores_the_persistent_ones() {
+fn a_load_runs_in_every_protocol() {
     let listener =
         |protocol| format!("[[listeners]]\nname = '{protocol}'\nprotocol = '{protocol}'\naddress = '127.0.0.1:0'\n");
     let home = Home::with_config(&["auto", "websocket"].map(listener).concat());
