@@ -17,6 +17,9 @@ HOST = "127.0.0.1"
 START_SECONDS_MAX = 300
 USER = PASSWORD = "benchmark"
 SSL_CONTEXT = f'<sslContext><sslContext keyStore="key.p12" keyStorePassword="{PASSWORD}"/></sslContext>'
+LOGINS = f"""<plugins><simpleAuthenticationPlugin><users>
+  <authenticationUser username="{USER}" password="{PASSWORD}" groups="load"/>
+</users></simpleAuthenticationPlugin></plugins>"""
 LISTENER = '[[listeners]]\nname = "{0}"\nprotocol = "{0}"\naddress = "{1}:{2}"'
 CONNECTOR = '<transportConnector name="{0}" uri="{0}://{1}:{2}"/>'
 STOP_SECONDS_MAX = 30
@@ -36,7 +39,7 @@ class Broker:
     #: How often to look for expired messages. This is every broker's default.
     expiry_period_ms: int = 30_000
     has_tls: bool = False
-    #: For ringmq: logins and rights, which the load generator's user passes.
+    #: Logins, and for ringmq rights, which the load generator's user passes. Artemis gets neither.
     is_guarded: bool = False
     has_console: bool = False
     #: What a second listener speaks beside the OpenWire one.
@@ -128,6 +131,7 @@ class Broker:
             "activemq.xml",
             url=self.url,
             second=CONNECTOR.format(self.second_protocol, HOST, self.second_port) if self.second_protocol else "",
+            guard=LOGINS if self.is_guarded else "",
             tls=SSL_CONTEXT if self.has_tls else "",
             scheduler=str(self.has_scheduler).lower(),
             optimized_dispatch=str(self.name == TUNED).lower(),

@@ -23,7 +23,7 @@ def plan(workloads: Sequence[str], brokers: Sequence[str], settings: Settings) -
         names = sorted((name for name in group if name in workloads), key=lambda name: group[name].fresh is not None)
         for broker in brokers:
             fitting = [name for name in names if broker == RINGMQ or not group[name].is_ringmq_only]
-            fitting = [name for name in fitting if broker != ARTEMIS or group[name].is_openwire]
+            fitting = [name for name in fitting if broker != ARTEMIS or group[name].suits_artemis]
             batches.append([Trial(name, broker, settings) for name in fitting])
     return [batch for batch in batches if batch]
 

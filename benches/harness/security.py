@@ -1,8 +1,8 @@
-"""What TLS and rights cost."""
+"""What TLS, logins and rights cost."""
 
 from .brokers import Broker
-from .figures import RATE, RIGHTS_COST
-from .speed import record_costs, timed
+from .figures import CPU, LOGIN_RATE, RATE, RIGHTS_COST
+from .speed import record_costs, run_java_client, timed
 from .trial import Trial, warm_up
 
 
@@ -26,3 +26,16 @@ def rights(trial: Trial, broker: Broker) -> None:
             without_us, with_us = (report["broker"]["cpu_us_per_message"] for report in reports)
             trial.record(RATE, reports[1]["messages_per_second"])
             trial.record(RIGHTS_COST, with_us / without_us)
+
+
+def connection_per_send(trial: Trial, broker: Broker) -> None:
+    """ringmq holds an argon2 hash of the password, and ActiveMQ the password itself."""
+    with trial.fresh_broker() as unguarded:
+        unguarded.start()
+        baseline = run_java_client(trial, unguarded)
+    broker.is_guarded = True
+    broker.start()
+    for without, report in zip(baseline, run_java_client(trial, broker), strict=True):
+        trial.record(RATE, report["messages_per_second"])
+        trial.record(CPU, report["cpu_us_per_message"])
+        trial.record(LOGIN_RATE, report["messages_per_second"] / without["messages_per_second"])

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 
 from . import tools
-from .brokers import Broker, RunError
+from .brokers import PASSWORD, USER, Broker, RunError
 from .figures import CPU, LATENCY, MEMORY, MIB, RATE, WILDCARD_COST, Figure
 from .trial import PATIENCE_SECONDS, Report, Trial, bench, check
 
@@ -58,13 +58,19 @@ def latency(trial: Trial, broker: Broker) -> None:
     (trial.settings.output / f"{broker.name}.hgrm").write_text(median)
 
 
-def jms(trial: Trial, broker: Broker) -> None:
+def run_java_client(trial: Trial, broker: Broker) -> list[Report]:
+    """Returns a report for each repeat."""
     settings = trial.settings
-    arguments = [trial.workload, broker.url, broker.pid, settings.client_warm_up, settings.duration, settings.repeats]
+    url = broker.url + (f"?jms.userName={USER}&jms.password={PASSWORD}" if broker.is_guarded else "")
+    arguments = [trial.workload, url, broker.pid, settings.client_warm_up, settings.duration, settings.repeats]
     command = [*tools.java("activemq"), "JmsLoad", *map(str, arguments)]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     check(finished)
-    for report in map(json.loads, finished.stdout.splitlines()):
+    return [json.loads(line) for line in finished.stdout.splitlines()]
+
+
+def jms(trial: Trial, broker: Broker) -> None:
+    for report in run_java_client(trial, broker):
         trial.record(RATE, report["messages_per_second"])
         trial.record(CPU, report["cpu_us_per_message"])
         record_latency(trial, report)

@@ -34,7 +34,7 @@ from .figures import (
     Figure,
 )
 from .protocols import over
-from .security import rights, tls
+from .security import connection_per_send, rights, tls
 from .speed import SHARD_COUNTS, jms, latency, scaling, throughput, wildcards
 from .swap import IMPORT, import_backlog
 from .trial import PATIENCE_SECONDS, Trial
@@ -67,8 +67,8 @@ class Workload:
     #: How many series of timed runs it makes, for the estimate.
     timed_runs: int = 1
     is_ringmq_only: bool = False
-    #: Artemis is run with OpenWire alone.
-    is_openwire: bool = True
+    #: Artemis is run with OpenWire alone, and without logins.
+    suits_artemis: bool = True
 
 
 def wide(**options: object) -> Workload:
@@ -85,7 +85,7 @@ def in_protocol(name: str, shape: str) -> Workload:
     has_peer = name != "websocket"
     ratios = {RATE: 3} if has_peer else {}
     once = Fresh(is_repeated=False)
-    return Workload(over(name, shape), ratios, fresh=once, is_ringmq_only=not has_peer, is_openwire=False)
+    return Workload(over(name, shape), ratios, fresh=once, is_ringmq_only=not has_peer, suits_artemis=False)
 
 
 GROUPS: dict[str, dict[str, Workload]] = {
@@ -159,6 +159,9 @@ GROUPS: dict[str, dict[str, Workload]] = {
         "tls": Workload(tls, {RATE: 3}, fresh=Fresh(is_repeated=False)),
         "rights": Workload(
             rights, limits={RIGHTS_COST: 1.03}, fresh=Fresh(is_repeated=False), timed_runs=2, is_ringmq_only=True
+        ),
+        "connection-per-send": Workload(
+            connection_per_send, never_behind=RATE, fresh=Fresh(is_repeated=False), timed_runs=2, suits_artemis=False
         ),
     },
     "footprint": {

@@ -32,17 +32,18 @@ public final class JmsLoad {
      * With transactions, each producer has a consumer that selects its messages. Otherwise each queue has one.
      * The rate is in messages a second from all producers, or 0 for no limit.
      */
-    private record Shape(int producers, int deliveryMode, int transaction, int rate) {
+    private record Shape(int producers, int deliveryMode, int transaction, int rate, boolean connectsPerSend) {
         boolean isTransacted() {
             return transaction > 0;
         }
     }
 
     private static final Map<String, Shape> SHAPES = Map.of(
-            "jms-transient", new Shape(2, DeliveryMode.NON_PERSISTENT, 0, 0),
-            "jms-durable", new Shape(12, DeliveryMode.PERSISTENT, 0, 0),
-            "jms-tx", new Shape(4, DeliveryMode.PERSISTENT, 10, 0),
-            "jms-latency", new Shape(4, DeliveryMode.PERSISTENT, 0, 2000));
+            "jms-transient", new Shape(2, DeliveryMode.NON_PERSISTENT, 0, 0, false),
+            "jms-durable", new Shape(12, DeliveryMode.PERSISTENT, 0, 0, false),
+            "jms-tx", new Shape(4, DeliveryMode.PERSISTENT, 10, 0, false),
+            "jms-latency", new Shape(4, DeliveryMode.PERSISTENT, 0, 2000, false),
+            "connection-per-send", new Shape(2, DeliveryMode.NON_PERSISTENT, 0, 0, true));
     private static final int QUEUES = 2;
     private static final int BODY_BYTES = 1024;
     private static final int IN_FLIGHT_MAX = 4000;
@@ -110,9 +111,21 @@ public final class JmsLoad {
         return session.createQueue("bench.jms." + index % QUEUES);
     }
 
-    private void produce(Session session, int index) throws JMSException {
+    private MessageProducer openProducer(Session session, int index) throws JMSException {
         MessageProducer producer = session.createProducer(queue(session, index));
         producer.setDeliveryMode(shape.deliveryMode);
+        return producer;
+    }
+
+    /** As Spring's JmsTemplate does without a pool. */
+    private void sendAlone(Message message, int index) throws JMSException {
+        try (Connection connection = factory.createConnection()) {
+            openProducer(connection.createSession(false, Session.AUTO_ACKNOWLEDGE), index).send(message);
+        }
+    }
+
+    private void produce(Session session, int index) throws JMSException {
+        MessageProducer producer = openProducer(session, index);
         byte[] body = new byte[BODY_BYTES - Long.BYTES];
         new Random(index).nextBytes(body);
         long dueNanos = System.nanoTime();
@@ -125,7 +138,11 @@ public final class JmsLoad {
                 message.writeBytes(body);
                 message.setIntProperty("producer", index);
                 message.setLongProperty("sequence", sequence++);
-                producer.send(message);
+                if (shape.connectsPerSend) {
+                    sendAlone(message, index);
+                } else {
+                    producer.send(message);
+                }
             } while (shape.isTransacted() && sequence % shape.transaction != 0);
             if (shape.isTransacted()) {
                 session.commit();

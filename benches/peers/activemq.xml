@@ -22,6 +22,7 @@
     <persistenceAdapter>
       <kahaDB directory="${data}/kahadb" preallocationStrategy="${preallocation}"/>
     </persistenceAdapter>
+    ${guard}
     <systemUsage>
       <systemUsage>
         <memoryUsage><memoryUsage percentOfJvmHeap="70"/></memoryUsage>

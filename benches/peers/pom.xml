@@ -32,6 +32,12 @@
         </dependency>
         <dependency>
           <groupId>org.apache.activemq</groupId>
+          <!-- Only for the classes that name a user and a group, so its version need not be the broker's. -->
+          <artifactId>activemq-jaas</artifactId>
+          <version>6.2.8</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
           <artifactId>activemq-kahadb-store</artifactId>
           <version>${activemq.version}</version>
         </dependency>
