@@ -10,7 +10,11 @@ mod remote;
 mod serve;
 mod store;
 
-use std::{fmt::Display, process::ExitCode};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use argh::FromArgs;
 
@@ -38,7 +42,13 @@ enum Command {
     Send(messages::Send),
     Receive(messages::Receive),
     Bench(Box<bench::Arguments>),
+    Version(Version),
 }
+
+/// Print this program's version.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "version", example = "$ ringmq version")]
+struct Version {}
 
 pub fn run(arguments: Arguments) -> ExitCode {
     match arguments.command {
@@ -53,6 +63,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         Command::Send(command) => conclude(command.run()),
         Command::Receive(command) => conclude(command.run()),
         Command::Bench(arguments) => conclude(bench::run(*arguments)),
+        Command::Version(_) => conclude(writeln!(io::stdout(), "ringmq {}", env!("CARGO_PKG_VERSION"))),
     }
 }
 

@@ -25,6 +25,7 @@ EXPECTED = {
         "Hello from the shell\n",
         "0 lost, 0 duplicated",
     ],
+    "install.md": ["\nringmq "],
     "console.md": ["Sent 100 messages"],
     "management-api.md": ['"value":1', "hello"],
 }

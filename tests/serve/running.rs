@@ -1,6 +1,12 @@
 //! Accepting, limits on connections, and stopping.
 
-use std::{fs, io::Read, iter, net::TcpStream, time::Instant};
+use std::{
+    fs,
+    io::{Read, Write},
+    iter,
+    net::TcpStream,
+    time::Instant,
+};
 
 use libc::{SIGINT, SIGTERM};
 use rlimit::Resource;
@@ -76,4 +82,17 @@ fn running_out_of_descriptors_harms_neither_open_connections_nor_the_store() {
     drop(early);
     assert_accepts_again(&broker);
     broker.stop(SIGTERM);
+}
+
+#[test]
+fn the_log_says_what_a_client_of_another_protocol_needs() {
+    let home = Home::new();
+    for start in [b"CONNECT\n", b"AMQP\0\x01\0\0", b"\x10\x0c\0\x04MQTT", b"GET / HT", b"\x16\x03\x01\x02\0\x01\0\x01"]
+    {
+        let mut broker = home.start(1);
+        let mut stream = broker.connect();
+        stream.write_all(start).unwrap();
+        let line = broker.process.wait_for_line("closing a connection");
+        assert!(line.contains("it does not speak OpenWire"), "{line}");
+    }
 }

@@ -28,6 +28,8 @@ pub(super) enum Fault {
     Handshake(#[from] HandshakeError),
     #[error(transparent)]
     Oversized(#[from] Oversized),
+    #[error("it does not speak OpenWire; STOMP, MQTT, AMQP, HTTP and TLS each need a port that is set up for them")]
+    Foreign,
     #[error("a malformed frame: {0}")]
     Malformed(#[from] WireError),
 }
@@ -81,6 +83,8 @@ impl OpenWire {
             Ok(None) => {}
             Ok(Some(frame)) => self.handle_frame(frame, wire, connection, context)?,
             Err(cause) if is_known && self.checks_frame_size => self.skip = Some(Box::new(Skip::new(cause))),
+            // Read as a size, the first bytes of each other protocol are far too many for a handshake.
+            Err(_) if self.version == 0 => return Err(Fault::Foreign),
             Err(cause) => return Err(cause.into()),
         }
         Ok(())
