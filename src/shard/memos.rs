@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::catalog::Descriptor;
-use super::{Answer, Identity, Notice, Progress, Request, Shard, Ticket, Timer};
+use super::{Answer, Identity, Lapse, Notice, Progress, Request, Shard, Ticket};
 use crate::store::ListId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,9 +53,6 @@ pub(super) struct KeptMemo {
     memo: Memo,
     /// The user that wrote it, if the broker had logins then.
     pub owner: Option<String>,
-    /// On the monotonic clock: when it ends unless its client is back, and when its timer next fires.
-    ends_ms: Option<u64>,
-    timer_ms: Option<u64>,
 }
 
 impl Shard {
@@ -99,37 +96,25 @@ impl Shard {
     }
 
     fn remove_memo(&mut self, client_id: &str) -> bool {
+        self.lapses.set(Lapse::Memo(client_id.into()), None);
         self.memos.remove(client_id).map(|kept| self.store.delete_list(kept.list)).is_some()
     }
 
     pub(super) fn install_memo(&mut self, list: ListId, client_id: String, memo: Memo, owner: Option<String>) {
-        self.memos.insert(client_id.clone(), KeptMemo { list, memo, owner, ends_ms: None, timer_ms: None });
+        self.memos.insert(client_id.clone(), KeptMemo { list, memo, owner });
         self.start_memo_lifetime(&client_id);
     }
 
-    /// Comes whenever a connection lets its client id go. One timer serves any number of reconnects.
+    /// Comes whenever a connection lets its client id go.
     pub(super) fn start_memo_lifetime(&mut self, client_id: &str) {
-        let Some(kept) = self.memos.get_mut(client_id) else { return };
-        kept.ends_ms = kept.memo.lifetime_s.map(|lifetime_s| self.now.after(Duration::from_secs(lifetime_s.into())));
-        self.watch_memo(client_id);
-    }
-
-    fn watch_memo(&mut self, client_id: &str) {
-        let Some(kept) = self.memos.get_mut(client_id) else { return };
-        if let Some(ends_ms) = kept.ends_ms.filter(|&ends_ms| kept.timer_ms.is_none_or(|set_ms| ends_ms < set_ms)) {
-            kept.timer_ms = Some(ends_ms);
-            self.timers.insert(ends_ms, Timer::ExpireMemo(client_id.into()));
-        }
+        let Some(kept) = self.memos.get(client_id) else { return };
+        let ends_ms = kept.memo.lifetime_s.map(|lifetime_s| self.now.after(Duration::from_secs(lifetime_s.into())));
+        self.lapses.set(Lapse::Memo(client_id.into()), ends_ms);
     }
 
     pub(super) fn expire_memo(&mut self, client_id: &str) {
-        let Some(kept) = self.memos.get_mut(client_id) else { return };
-        kept.timer_ms.take_if(|set_ms| *set_ms <= self.now.mono_ms);
         if self.client_ids.contains_key(client_id) {
             return;
-        }
-        if kept.ends_ms.is_none_or(|ends_ms| ends_ms > self.now.mono_ms) {
-            return self.watch_memo(client_id);
         }
         self.remove_memo(client_id);
         let request = || Request::Memo(Box::new(MemoRequest::Expired(client_id.into())));

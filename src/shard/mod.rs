@@ -14,6 +14,7 @@ mod client_ids;
 mod clock;
 mod consumer;
 mod dead_letter;
+mod deadlines;
 mod destination;
 mod discard;
 mod dispatch;
@@ -87,6 +88,7 @@ pub struct Shard {
     ids: IdSource,
     random: fastrand::Rng,
     timers: TimerWheel<Timer>,
+    lapses: deadlines::Deadlines<Lapse>,
     waiters: waiters::Waiters,
     /// What to do when each chore that another core works on is over.
     sequels: HashMap<Chore, Sequel>,
@@ -95,7 +97,6 @@ pub struct Shard {
     queues: ByList<Queue>,
     subscriptions: ByList<subscription::Subscription>,
     durables: BTreeMap<DurableName, ListId>,
-    offline: cleanup::Offline,
     memos: BTreeMap<String, memos::KeptMemo>,
     /// By the list of their topic.
     loading: HashMap<ListId, retained::Loading>,
@@ -126,11 +127,16 @@ enum Timer {
     Run(ListId),
     Sweep(ListId),
     Collect(DestinationKey),
-    ExpireDurable,
-    ExpireMemo(Box<str>),
     CheckSlow(ConsumerSlot),
     FindJobs,
     Job(Seq),
+}
+
+/// What ends if its client stays away.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Lapse {
+    Durable(ListId),
+    Memo(Arc<str>),
 }
 
 enum Sequel {
@@ -152,13 +158,13 @@ impl Shard {
             store,
             out: Outbox::default(),
             timers: TimerWheel::default(),
+            lapses: deadlines::Deadlines::new(),
             waiters: Default::default(),
             sequels: HashMap::default(),
             destinations: Destinations::default(),
             queues: ByList::default(),
             subscriptions: ByList::default(),
             durables: BTreeMap::new(),
-            offline: Default::default(),
             memos: BTreeMap::new(),
             loading: HashMap::default(),
             consumers: Consumers::default(),
@@ -268,6 +274,13 @@ impl Shard {
                 self.fire(timer);
             }
         }
+        while let Some(lapse) = self.lapses.pop(self.now.mono_ms, budget) {
+            match lapse {
+                _ if self.is_stopping => {}
+                Lapse::Durable(list) => self.expire_durable(list),
+                Lapse::Memo(client_id) => self.expire_memo(&client_id),
+            }
+        }
         self.advance_parts();
         // Background work gets a share first, so that neither it nor dispatch can starve the other.
         let mut share = *budget / 4;
@@ -297,7 +310,12 @@ impl Shard {
             || self.branches.is_busy()
             || self.surveys.is_busy
             || self.scheduler.is_busy;
-        let deadlines = [is_busy.then_some(self.now.mono_ms), store_deadline_ms, self.timers.next_deadline_ms()];
+        let deadlines = [
+            is_busy.then_some(self.now.mono_ms),
+            store_deadline_ms,
+            self.timers.next_deadline_ms(),
+            self.lapses.first_ms(),
+        ];
         Ok(deadlines.into_iter().flatten().min())
     }
 
@@ -332,8 +350,6 @@ impl Shard {
             Timer::Run(list) => self.make_runnable(list),
             Timer::Sweep(list) => self.begin_sweep(list),
             Timer::Collect(destination) => self.collect(destination),
-            Timer::ExpireDurable => self.expire_durable(),
-            Timer::ExpireMemo(client_id) => self.expire_memo(&client_id),
             Timer::CheckSlow(consumer) => self.check_slow(consumer),
             Timer::FindJobs => self.scheduler.begin_search(),
             Timer::Job(seq) => self.ripen_job(seq),

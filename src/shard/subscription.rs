@@ -7,7 +7,7 @@ use super::catalog::{Definition, Descriptor};
 use super::consumer::ConsumerSlot;
 use super::destination::DestinationKey;
 use super::queue::Queue;
-use super::{Answer, ConsumerSpec, DurableName, Filter, Progress, Shard, Ticket, ViewChange};
+use super::{Answer, ConsumerSpec, DurableName, Filter, Lapse, Progress, Shard, Ticket, ViewChange};
 use crate::message::Destination;
 use crate::store::ListId;
 
@@ -25,8 +25,6 @@ pub(super) struct Subscription {
     pub pending_limit: Option<u32>,
     pub enqueued: u64,
     pub evicted: u64,
-    /// On the monotonic clock.
-    pub offline_since_ms: u64,
 }
 
 fn definition_of(spec: &ConsumerSpec, owner: Option<String>) -> Definition {
@@ -52,7 +50,7 @@ impl Shard {
             list
         });
 
-        self.unwatch_offline_durable(list);
+        self.lapses.set(Lapse::Durable(list), None);
         let subscription = &mut self.subscriptions[list];
         (subscription.consumer, subscription.filter) = (Some(slot), spec.filter());
         if subscription.durable.is_none() {
@@ -96,7 +94,6 @@ impl Shard {
             pending_limit: None,
             enqueued: 0,
             evicted: 0,
-            offline_since_ms: 0,
         };
         self.publish_sources(&subscription, true);
         self.subscriptions.insert(list, subscription);
@@ -128,7 +125,7 @@ impl Shard {
     }
 
     pub(super) fn delete_subscription(&mut self, list: ListId) {
-        self.unwatch_offline_durable(list);
+        self.lapses.set(Lapse::Durable(list), None);
         let subscription = self.subscriptions.remove(list).expect("a subscription is deleted once");
         for source in &subscription.sources {
             self.unwatch(source, Watcher::Subscription(list));
