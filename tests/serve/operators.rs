@@ -66,6 +66,16 @@ fn the_brokers_users_get_their_role_and_their_rights_over_https() {
     ] {
         assert_eq!([LOOK, SEND].map(|request| status(secure(), login, request)), expected, "{login}");
     }
+    let export = "-exportcert -rfc -alias a -storepass secret -file own.pem -keystore key.p12";
+    let run = |program, arguments: &str| {
+        let mut command = Command::new(program);
+        command.args(arguments.split(' ')).current_dir(home.folder.path()).env("RINGMQ_ADMIN_PASSWORD", "own");
+        command.output().unwrap().status.success()
+    };
+    let list = |host| format!("queues --trust own.pem --console {}", address.replace("127.0.0.1", host));
+    assert!(run("keytool", export) && run(PROGRAM, &list("localhost")));
+    assert!(!run(PROGRAM, &list("127.0.0.1")), "the certificate is for another name");
+
     TcpStream::connect(&address).unwrap().write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
     broker.process.wait_for_line("closing a TLS connection to the console: it does not speak TLS");
 }
