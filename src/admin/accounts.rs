@@ -7,8 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use data_encoding::BASE64URL_NOPAD;
 
 use crate::config::{Config, Secret};
 use crate::runtime::{Current, ServeError};
@@ -79,7 +78,7 @@ fn admin_password(config: &Config) -> Result<String, ServeError> {
 pub fn random_token() -> String {
     let mut bytes = [0; 18];
     getrandom::fill(&mut bytes).expect("Linux has a source of random bytes");
-    URL_SAFE_NO_PAD.encode(bytes).replace(['-', '_'], "x")
+    BASE64URL_NOPAD.encode(&bytes).replace(['-', '_'], "x")
 }
 
 /// The password in the file, which is made if it is missing or a crash left it empty.

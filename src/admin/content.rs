@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use serde_json::{Map, Value as Json, json};
 
 use super::failure::{Failure, Result};
@@ -44,7 +43,7 @@ pub fn to_json(value: Value<'_>) -> Json {
         Value::Double(value) => value.into(),
         Value::Float(value) => value.into(),
         Value::Text(text) => text.to_string().into(),
-        Value::Bytes(bytes) | Value::List(bytes) => STANDARD.encode(bytes).into(),
+        Value::Bytes(bytes) | Value::List(bytes) => BASE64.encode(bytes).into(),
         Value::Map(encoded) => to_map(MapEntries::new(encoded)).into(),
     }
 }
@@ -97,7 +96,7 @@ pub fn headers(message: &Message, redeliveries: u16) -> Map<String, Json> {
 pub fn describe(message: &Message, redeliveries: u16) -> Json {
     let (name, body) = match Body::of(message) {
         Ok(Body::Text(text)) => ("text", text.into()),
-        Ok(Body::Bytes(bytes)) => ("base64", STANDARD.encode(bytes).into()),
+        Ok(Body::Bytes(bytes)) => ("base64", BASE64.encode(&bytes).into()),
         Ok(Body::Map(map)) => ("map", map.into()),
         Err(failure) => ("error", Json::from(failure.text)),
     };

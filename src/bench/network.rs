@@ -1,14 +1,13 @@
 //! The event loop over a run's links.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
 use super::Error;
 use super::dialect::Protocol;
@@ -47,7 +46,7 @@ pub struct Network {
     poll: Poll,
     events: Events,
     /// epoll's own timeout counts whole milliseconds, which is several times the latency to be measured.
-    timer: OwnedFd,
+    timer: TimerFd,
     timer_ns: u64,
     keep_alive_ns: u64,
     scratch: Scratch,
@@ -61,11 +60,10 @@ pub struct Network {
 
 impl Network {
     pub fn new(target: Target, tally: Tally) -> io::Result<Self> {
-        let files = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+        rlimit::increase_nofile_limit(u64::MAX)?;
         let poll = Poll::new()?;
-        let timer = rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-        poll.registry().register(&mut SourceFd(&timer.as_raw_fd()), TIMER, Interest::READABLE)?;
+        let timer = TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC)?;
+        poll.registry().register(&mut SourceFd(&timer.as_fd().as_raw_fd()), TIMER, Interest::READABLE)?;
         Ok(Self {
             target,
             poll,
@@ -153,9 +151,8 @@ impl Network {
         let timeout_ns = if wake_ns <= now_ns { 0 } else { deadline_ns.saturating_sub(now_ns) };
         if (now_ns + 1..deadline_ns).contains(&wake_ns) && wake_ns != self.timer_ns {
             self.timer_ns = wake_ns;
-            let it_value = Duration::from_nanos(wake_ns - now_ns).try_into().map_err(io::Error::other)?;
-            let once = Itimerspec { it_value, it_interval: Timespec::default() };
-            rustix::time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
+            let once = Expiration::OneShot(Duration::from_nanos(wake_ns - now_ns).into());
+            self.timer.set(once, TimerSetTimeFlags::empty())?;
         }
         match self.poll.poll(&mut self.events, Some(Duration::from_nanos(timeout_ns))) {
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),

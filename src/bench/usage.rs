@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use nix::unistd::{SysconfVar, sysconf};
+
 use super::Error;
 
 /// Positions in `/proc/PID/stat`, counted from the field after the command's name.
@@ -28,8 +30,8 @@ impl Usage {
         let number = |position: usize| fields.get(position)?.parse::<u64>().ok();
         let ticks = number(USER_TICKS)? + number(SYSTEM_TICKS)?;
         Some(Self {
-            cpu_seconds: ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
-            resident_bytes: number(RESIDENT_PAGES)? * rustix::param::page_size() as u64,
+            cpu_seconds: ticks as f64 / sysconf(SysconfVar::CLK_TCK).ok()?? as f64,
+            resident_bytes: number(RESIDENT_PAGES)? * sysconf(SysconfVar::PAGE_SIZE).ok()?? as u64,
         })
     }
 }

@@ -3,8 +3,7 @@
 use std::io::{self, BufRead, Read, Write};
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
@@ -139,7 +138,7 @@ impl Receive {
         let body = match (message.get("text").or(message.get("map")), self.json) {
             (_, true) => message.to_string().into_bytes(),
             (Some(text), false) => plain(text).into_bytes(),
-            (None, false) => STANDARD.decode(plain(&message["base64"])).map_err(io::Error::other)?,
+            (None, false) => BASE64.decode(plain(&message["base64"]).as_bytes()).map_err(io::Error::other)?,
         };
         let mut out = io::stdout().lock();
         out.write_all(&body)?;

@@ -4,8 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, io};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, StatusCode};
 use ureq::tls::{Certificate, TlsConfig};
@@ -64,7 +63,7 @@ impl Remote {
         Ok(Self {
             agent: settings.timeout_connect(Some(CONNECT_TIMEOUT)).tls_config(tls.build()).build().into(),
             root: format!("{scheme}://{address}"),
-            authorization: format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))),
+            authorization: format!("Basic {}", BASE64.encode(format!("{user}:{password}").as_bytes())),
         })
     }
 

@@ -1,8 +1,8 @@
 //! Decrypts the `ENC(...)` values that Jasypt writes: Base64 of a salt, for AES an initial vector, and the secret.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use cbc::cipher::block_padding::Pkcs7;
 use cbc::cipher::{BlockCipherDecrypt, BlockModeDecrypt, KeyInit, KeyIvInit};
+use data_encoding::BASE64;
 use md5::{Digest, Md5};
 use pkcs12::kdf::{Pkcs12KeyType, derive_key_utf8};
 
@@ -46,7 +46,7 @@ impl Decryptor {
                 format!("{UNDECRYPTABLE} with {:?}; use one of {:?}", self.algorithm, SCHEMES.map(|(name, _)| name))
             })?;
         let password = self.password.as_ref().map_err(|cause| format!("{UNDECRYPTABLE}: {cause}"))?;
-        let clear = BASE64_STANDARD.decode(encoded).ok().and_then(|it| scheme(&it, password, self.iteration_count));
+        let clear = BASE64.decode(encoded.as_bytes()).ok().and_then(|it| scheme(&it, password, self.iteration_count));
         clear.and_then(|it| String::from_utf8(it).ok()).ok_or(format!("{UNDECRYPTABLE} with this password"))
     }
 }

@@ -23,8 +23,8 @@ use std::path::{Path, PathBuf};
 
 pub use copy::Counts;
 pub use locate::{is_kahadb, schedulers_beside};
-use rustix::fs::{FlockOperation, fcntl_lock};
-use rustix::io::Errno;
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
 
 use self::contents::{Contents, Replay};
 use self::index::Checkpoint;
@@ -170,9 +170,11 @@ impl Source {
 fn lock(directory: &Path) -> Result<Option<File>> {
     let path = directory.join("lock");
     let Some(file) = open_optional(&path)? else { return Ok(None) };
-    match fcntl_lock(&file, FlockOperation::NonBlockingLockShared) {
-        Ok(()) => Ok(Some(file)),
-        Err(Errno::AGAIN | Errno::ACCESS) => Err(ImportError::InUse(path)),
+    let (l_type, l_whence) = (libc::F_RDLCK as _, libc::SEEK_SET as _);
+    let whole_file = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };
+    match fcntl(&file, FcntlArg::F_SETLK(&whole_file)) {
+        Ok(_) => Ok(Some(file)),
+        Err(Errno::EAGAIN | Errno::EACCES) => Err(ImportError::InUse(path)),
         Err(cause) => Err(unreadable(&path)(cause.into())),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use nix::time::ClockId;
 
 use super::letter::{Inbox, Letter};
 use super::reload::Current;
@@ -30,7 +30,8 @@ impl Handle {
     /// `reply` runs on the core and must not block. It also gets the processor time that the core has used so far.
     /// A core that is stopping drops it instead.
     pub fn ask(&self, core: usize, question: Question, reply: impl FnOnce(Report, Duration) + Send + 'static) {
-        let timed = move |report| reply(report, clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default());
+        let timed =
+            move |report| reply(report, ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(Duration::ZERO, Duration::from));
         self.post(core, Mail::ask(Asker::Thread(Box::new(timed)), question));
     }
 }

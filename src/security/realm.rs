@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use data_encoding::HEXLOWER_PERMISSIVE;
+
 use super::files::{self, LoadError};
 use super::password::{Digest, Password};
 use super::{Logins, Principal};
@@ -27,7 +29,8 @@ fn read_password(text: &str) -> Result<Password, String> {
         return Err(format!("starts with {form:?}, which is not supported; {advice}"));
     }
     if let Some(digits) = text.strip_prefix("MD5:") {
-        let digest: [u8; 16] = hex::FromHex::from_hex(digits).or(Err("needs 32 hexadecimal digits after MD5:"))?;
+        let digest = HEXLOWER_PERMISSIVE.decode(digits.as_bytes()).ok().filter(|digest| digest.len() == 16);
+        let digest = digest.ok_or("needs 32 hexadecimal digits after MD5:")?;
         return Ok(Password::Md5(Digest::of_bytes(&digest)));
     }
     let plain = match text.strip_prefix("OBF:") {

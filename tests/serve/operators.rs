@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use data_encoding::BASE64;
 use libc::SIGHUP;
 use ringmq::{config::Secret, security::tls};
 use rustls::{ClientConnection, StreamOwned};
@@ -24,7 +24,7 @@ fn start(home: &Home) -> (Broker, String) {
 }
 
 fn status(mut stream: impl Read + Write, login: &str, request: &str) -> u16 {
-    let login = STANDARD.encode(login);
+    let login = BASE64.encode(login.as_bytes());
     write!(stream, "{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic {login}\r\n\r\n").unwrap();
     let mut start = [0; 12];
     stream.read_exact(&mut start).unwrap();
