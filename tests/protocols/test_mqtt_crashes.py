@@ -1,5 +1,6 @@
 """QoS 2 is exactly once across kill -9, in both directions."""
 
+import contextlib
 import random
 import time
 
@@ -47,6 +48,20 @@ def test_a_publish_that_is_repeated_after_a_crash_is_taken_once(own):
     assert payloads_left(own) == [b"once"]
 
 
+def test_so_is_one_that_a_virtual_topic_copies(start_broker, connect_stomp):
+    broker, queues = start_broker(), [f"/queue/Consumer.{name}.VirtualTopic.orders" for name in "abcd"]
+    maker = connect_stomp(broker.ports["stomp"])
+    for queue in queues:
+        maker.send(queue, "start", {"persistent": "true"})
+    for first in (PUBLISH, REPEAT):
+        assert resume(broker, "writer").ask(first, text("VirtualTopic/orders") + ID + b"once") == (PUBREC, ID)
+        broker.crash_and_restart()
+    client = connect_stomp(broker.ports["stomp"])
+    for queue in queues:
+        client.subscribe(queue)
+        assert client.rest(queue) == ["start", "once"]
+
+
 def test_a_released_packet_id_is_free_after_a_crash(own):
     for payload in (b"first", b"second"):
         writer = resume(own, "writer")
@@ -82,26 +97,35 @@ def test_paho_to_paho_loses_and_repeats_nothing_while_the_broker_is_killed(start
     subscriber = Client(broker, "reader", clean=False)
     subscriber.subscribe("#", 2)
     subscriber.leave()
-    reader, writer = (
-        paho.Client(paho.CallbackAPIVersion.VERSION2, name, clean_session=False) for name in ("reader", "writer")
-    )
+    # After a failed attempt to reconnect, paho publishes again what it has released, which MQTT takes for a new
+    # message. So the test reconnects it, once the broker is back.
+    clients = reader, writer = [
+        paho.Client(paho.CallbackAPIVersion.VERSION2, name, clean_session=False, reconnect_on_failure=False)
+        for name in ("reader", "writer")
+    ]
     reader.on_message = lambda _, __, message: received.append((message.topic, int(message.payload)))
-    for client in (reader, writer):
-        client.reconnect_delay_set(0.02, 0.05)
-        client.connect("127.0.0.1", broker.ports["mqtt"])
-        client.loop_start()
-    try:
-        for _ in range(10):
-            # The topics lie on both shards.
-            for topic in [f"t/{index % 5}" for index in range(200)]:
-                writer.publish(topic, len(sent), qos=2)
-                sent.append((topic, len(sent)))
-            wait_for(lambda: len(received) > len(sent) - 180)
+
+    @contextlib.contextmanager
+    def connected():
+        try:
+            for client in clients:
+                client.connect("127.0.0.1", broker.ports["mqtt"])
+                client.loop_start()
+            yield
+        finally:
+            broker.kill()
+            for client in clients:
+                client.loop_stop()
+            broker.start()
+
+    for _ in range(10):
+        # The topics lie on both shards.
+        for topic in [f"t/{index % 5}" for index in range(200)]:
+            writer.publish(topic, len(sent), qos=2)
+            sent.append((topic, len(sent)))
+        with connected():
+            wait_for(lambda: sent[-200] in received)
             time.sleep(dice.random() / 100)
-            broker.crash_and_restart()
+    with connected():
         wait_for(lambda: set(received) == set(sent))
-    finally:
-        for client in (reader, writer):
-            client.disconnect()
-            client.loop_stop()
     assert sorted(received, key=lambda message: message[0]) == sorted(sent)
