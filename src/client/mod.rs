@@ -46,7 +46,7 @@ use crate::config::Config;
 pub use crate::config::Secret;
 use crate::message::{Destination, Message};
 use crate::security::{Access, PasswordCheck};
-pub use crate::shard::Delivery;
+pub use crate::shard::{ADVISORY_PREFIX, Delivery, RETAIN, RETAINED};
 pub use crate::shard::{
     Answer, ConnectionKey, ConsumerOptions, EndpointId, Event, Now, Refusal, RefusalKind, Xid, broker_id,
 };

@@ -61,6 +61,7 @@ pub use order::Order;
 pub use parties::*;
 pub use report::*;
 pub use request::*;
+pub use retained::{RETAIN, RETAINED};
 pub use sharing::{SHARED_CLIENT_ID, Sharing};
 pub use timer_wheel::TimerWheel;
 pub use walk::{Action, Pick, Walk, WalkReport};

@@ -5,8 +5,9 @@ use super::destination::DestinationKey;
 use crate::message::{Draft, Message, Value};
 use crate::store::{ListId, Put};
 
-const RETAIN: &str = "ActiveMQ.Retain";
-const RETAINED: &str = "ActiveMQ.Retained";
+/// The property by which a sender asks for it, and the one that marks the kept copy.
+pub const RETAIN: &str = "ActiveMQ.Retain";
+pub const RETAINED: &str = "ActiveMQ.Retained";
 
 #[inline]
 pub(super) fn asks_to_be_retained(message: &Message) -> bool {

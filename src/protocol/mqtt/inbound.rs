@@ -4,13 +4,13 @@ use super::names;
 use super::packet::Publish;
 use super::properties::{self, Properties};
 use super::wire::Result;
+use crate::client::RETAIN;
 use crate::message::wire::Writer;
 use crate::message::{BodyKind, Destination, Draft, Field, IdSource, JavaStr, MapBuilder, Message, Value};
 
 /// Starts the names of the properties that a client's own may not pass for.
 pub(super) const RESERVED_PREFIX: &str = "ActiveMQ.";
 pub(super) const QOS: &str = "ActiveMQ.MQTT.QoS";
-pub(super) const RETAIN: &str = "ActiveMQ.Retain";
 pub(super) const CONTENT_TYPE: &str = "content-type";
 /// Correlation data that is not a short text.
 pub(super) const CORRELATION_DATA: &str = "ActiveMQ.MQTT.CorrelationData";

@@ -4,6 +4,7 @@
 //! spaces, so those are escaped, and each MQTT name is one topic of its own.
 
 use super::wire::{Fault, Result, reason};
+use crate::client::ADVISORY_PREFIX;
 use crate::message::{Destination, DestinationKind, DestinationRef};
 
 /// Even with every character escaped, such a name is within the broker's limit.
@@ -115,7 +116,7 @@ pub fn read_filter(mut filter: &str) -> Option<Destination> {
 /// Whether a wildcard passes over this topic: `$` topics and advisories go only to filters that name them.
 #[inline]
 pub fn is_hidden_from(pattern: &Destination, name: &str) -> bool {
-    ["$", "ActiveMQ.Advisory."].iter().any(|tree| name.starts_with(tree) && !pattern.name().starts_with(tree))
+    ["$", ADVISORY_PREFIX].iter().any(|tree| name.starts_with(tree) && !pattern.name().starts_with(tree))
 }
 
 #[cfg(test)]

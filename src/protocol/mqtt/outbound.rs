@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::inbound::{CONTENT_TYPE, CORRELATION_DATA, QOS, RESERVED_PREFIX, RETAIN, USER_PROPERTIES};
+use super::inbound::{CONTENT_TYPE, CORRELATION_DATA, QOS, RESERVED_PREFIX, USER_PROPERTIES};
 use super::names;
 use super::packet::{DUP, PUBLISH, Version};
 use super::properties::{self, Properties};
 use super::wire::{NUMBER_MAX, number_bytes, write_binary, write_number};
+use crate::client::{RETAIN, RETAINED};
 use crate::message::{Body, BodyKind, Message, Value};
-
-const RETAINED: &str = "ActiveMQ.Retained";
 
 /// What a message says of itself.
 pub struct Flags {
