@@ -166,12 +166,10 @@ impl Broker {
 
     /// Whether some policy's strategy sends dead letters there.
     pub fn holds_dead_letters(&self, name: &Destination) -> bool {
-        let config = self.config();
-        let mut policies = config.policies.iter().map(|entry| &entry.settings).chain([&config.default_policy]);
         let fits = |prefix: &str, suffix: &str| {
             (prefix, suffix) != ("", "") && name.name().starts_with(prefix) && name.name().ends_with(suffix)
         };
-        policies.any(|policy| match &policy.dead_letters.strategy {
+        self.config().all_policies().any(|policy| match &policy.dead_letters.strategy {
             DeadLetterStrategy::Shared(target) => target == name,
             DeadLetterStrategy::Individual(it) => {
                 fits(&it.queue_prefix, &it.queue_suffix) || fits(&it.topic_prefix, &it.topic_suffix)

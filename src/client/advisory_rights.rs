@@ -56,8 +56,7 @@ fn source_shown_by(advisory: &Message, topic: &Destination) -> Option<Destinatio
 /// The destinations whose messages a selector on `source` would test. Emptying an advisory comes too late for those:
 /// its arrival tells that the selector matched.
 pub(super) fn tested_through(source: &Destination, config: &Config) -> Vec<Destination> {
-    let mut policies = config.policies.iter().map(|entry| &entry.settings).chain([&config.default_policy]);
-    if source.kind() != DestinationKind::Topic || !policies.any(|policy| policy.advisories.no_consumers) {
+    if source.kind() != DestinationKind::Topic || !config.all_policies().any(|policy| policy.advisories.no_consumers) {
         return Vec::new();
     }
     let tested = |(kind, word)| {

@@ -75,6 +75,10 @@ impl Config {
         Entry::choose(&self.policies, destination).unwrap_or(&self.default_policy)
     }
 
+    pub fn all_policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
+        self.policies.iter().map(|entry| &entry.settings).chain([&self.default_policy])
+    }
+
     /// What a send meets when a destination with this policy has no room.
     pub fn when_full(&self, policy: &Policy) -> WhenFull {
         policy.when_full.unwrap_or(self.limits.when_full)

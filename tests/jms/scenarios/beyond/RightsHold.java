@@ -153,6 +153,17 @@ class RightsHold extends Guarded {
         expect(bob.createConsumer(queue("shared.%.clerk")), "hers");
     }
 
+    @Scenario(alone = true)
+    void a_listed_job_cannot_be_retried_into_its_destination() throws Exception {
+        Session clerk = as("clerk");
+        Message job = clerk.createTextMessage("once dead");
+        job.setStringProperty("dlqDeliveryFailureCause", "any");
+        job.setLongProperty("AMQ_SCHEDULED_DELAY", 7_200_000);
+        clerk.createProducer(queue("closed.%")).send(job);
+        ask(clerk, topic("ActiveMQ.Scheduler.Management"), queue("closed.%.list"), "BROWSE");
+        eq("text", "once dead", text(take(clerk.createConsumer(queue("closed.%.list"), "originalDestinationUnverified"))));
+    }
+
     @Scenario
     void a_job_that_poses_as_a_second_try_still_follows_the_routing_rules() throws Exception {
         Session bob = as("bob");
