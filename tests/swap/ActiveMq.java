@@ -14,6 +14,8 @@ public final class ActiveMq {
         store.setDirectory(new File(args[0], "kahadb"));
         store.setJournalMaxFileLength(64 * 1024);
         store.setChecksumJournalFiles(true);
+        // Or a current version refuses a store of 5.11, whose index still names reclaimed files.
+        store.setIgnoreMissingJournalfiles(true);
         store.setCleanupInterval(CLEANUP_MILLIS);
         store.setCheckpointInterval(CLEANUP_MILLIS);
         try {

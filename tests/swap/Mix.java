@@ -2,6 +2,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
 import javax.jms.BytesMessage;
@@ -29,23 +30,29 @@ import org.apache.activemq.command.XATransactionId;
 /** A seeded mix of all that a store can hold, partly consumed, and a record of all that a client then gets. */
 final class Mix {
     static final String DELETED_QUEUE_IS_BACK = "the deleted queue is back";
+    static final int LATER_MILLIS = 3_600_000;
+
     private record Durable(String name, String topic, String selector) {}
 
-    private static final List<String> QUEUES =
-            List.of("orders", "订单.😀", "ranked", "reborn", "Consumer.a.VirtualTopic.v", "xa.in", "xa.out");
+    private static final List<String> QUEUES = List.of("orders", "订单.😀", "ranked", "reborn", "Consumer.a.VirtualTopic.v");
+    private static final List<String> XA_QUEUES = List.of("xa.in", "xa.out");
     private static final List<String> TOPICS = List.of("news.home", "news.abroad");
     private static final List<Durable> DURABLES = List.of(
             new Durable("all", "news.home", null),
             new Durable("picky", "news.home", "number > 50"),
             new Durable("wide", "news.>", null),
             new Durable("late", "news.abroad", null));
-    /** Read last, because ActiveMQ can hide a recovered branch's message from a subscriber that it has served. */
+    /** Read only after the branches have ended, because ActiveMQ can hide a recovered branch's message from a subscriber that it has served. */
     private static final Durable AUDIT = new Durable("audit", "xa.audit", null);
-    private static final int LATER_MILLIS = 3_600_000;
-    private static final int TICKS = 5;
+    /** A `number` that no other message has. */
+    private static final int MARKER = 100;
+    private static final int BRANCH_COUNT = 3;
+    private static final int PATIENCE_MILLIS = 30_000;
 
     private final Random random;
     private final boolean hasJobs;
+    /** How many messages each drain gave at the first broker. */
+    private final Map<String, Integer> drainedCounts = new TreeMap<>();
     private ActiveMQConnection connection;
     private Session session;
 
@@ -77,7 +84,6 @@ final class Mix {
         prepareBranches(url);
         send(connection.createSession(true, Session.SESSION_TRANSACTED), queue("orders"), 2);
         Thread.sleep(3 * ActiveMq.CLEANUP_MILLIS);
-        if (hasJobs) schedule();
     }
 
     /** Work that the index has had no time to store. */
@@ -85,6 +91,7 @@ final class Mix {
         consume(consumer("订单.😀"), 3, 0.5);
         consume(subscribe(DURABLES.get(2)), 3, 0.5);
         sendAround(10);
+        if (hasJobs) new Jobs(session).schedule();
     }
 
     private void sendAround(int count) throws JMSException {
@@ -102,52 +109,40 @@ final class Mix {
 
     private void prepareBranches(String url) throws Exception {
         subscribe(AUDIT).close();
-        for (int number = 0; number < 3; number++) {
+        for (int number = 0; number < BRANCH_COUNT; number++) {
             Message input = message(session);
             input.setIntProperty("branch", number);
             session.createProducer(queue("xa.in")).send(input);
             send(session, queue("xa.in"), 1);
-            var xa = new ActiveMQXAConnectionFactory(url).createXAConnection();
-            xa.start();
+        }
+        // One connection for all, because ActiveMQ 5.11 stalls a queue once a prepared branch's consumer has left.
+        var xa = new ActiveMQXAConnectionFactory(url).createXAConnection();
+        xa.start();
+        for (int number = 0; number < BRANCH_COUNT; number++) {
             XASession branch = xa.createXASession();
             XATransactionId xid = new XATransactionId();
             xid.setFormatId(number - 2);
             xid.setGlobalTransactionId(("global" + number).getBytes());
             xid.setBranchQualifier("branch".getBytes());
             branch.getXAResource().start(xid, XAResource.TMNOFLAGS);
-            branch.createConsumer(queue("xa.in"), "branch = " + number).receive();
+            next(branch.createConsumer(queue("xa.in"), "branch = " + number));
             send(branch, queue("xa.out"), 2);
             send(branch, new ActiveMQTopic(AUDIT.topic), 1);
             branch.getXAResource().end(xid, XAResource.TMSUCCESS);
             branch.getXAResource().prepare(xid);
             if (number == 0) branch.getXAResource().commit(xid, false);
-            xa.close();
         }
+        xa.close();
     }
 
-    private void schedule() throws Exception {
-        for (int number = 0; number < 4; number++) {
-            Message job = message(session);
-            if (number == 0) job.setStringProperty("AMQ_SCHEDULED_CRON", "0 3 29 2 *");
-            else job.setLongProperty("AMQ_SCHEDULED_DELAY", number == 1 ? 1 : LATER_MILLIS);
-            session.createProducer(queue(number == 1 ? "fired" : "later")).send(job);
-        }
-        consume(consumer("fired"), 1, 1);
-        Message tick = session.createTextMessage("tick");
-        tick.setLongProperty("AMQ_SCHEDULED_DELAY", 1);
-        tick.setLongProperty("AMQ_SCHEDULED_PERIOD", 1000);
-        tick.setIntProperty("AMQ_SCHEDULED_REPEAT", TICKS - 1);
-        session.createProducer(queue("ticks")).send(tick);
-        consume(consumer("ticks"), 2, 1);
-    }
-
-    /** One line for each thing that a client sees. */
-    List<String> observe(String url) throws Exception {
+    /** One line for each thing that a client sees in queues, prepared branches and jobs. */
+    List<String> observeQueues(String url) throws Exception {
         connect(url);
         List<String> seen = new ArrayList<>();
         var known = connection.getDestinationSource();
         while (!known.getQueues().contains(queue("empty"))) Thread.sleep(10);
-        drain(seen);
+        for (String name : QUEUES) drainQueue(name, name, seen);
+        for (String name : XA_QUEUES) drainQueue(name, name, seen);
         if (known.getQueues().contains(queue("deleted"))) seen.add(DELETED_QUEUE_IS_BACK);
 
         var xa = new ActiveMQXAConnectionFactory(url).createXAConnection();
@@ -158,60 +153,57 @@ final class Mix {
         resource.commit(prepared[0], false);
         resource.rollback(prepared[1]);
         xa.close();
-        drain(seen);
+        for (String name : XA_QUEUES) drainQueue("settled " + name, name, seen);
         MessageConsumer audit = subscribe(AUDIT);
-        for (int branch = 0; branch < 2; branch++) seen.add("audit " + describe(audit.receive()));
-        if (hasJobs) observeJobs(seen);
+        for (int branch = 0; branch < 2; branch++) seen.add("audit " + describe(next(audit)));
+        if (hasJobs) seen.addAll(new Jobs(session).observe());
         connection.close();
         return seen;
     }
 
-    private void observeJobs(List<String> seen) throws Exception {
-        MessageConsumer ticks = consumer("ticks");
-        int count = 0;
-        while (ticks.receive(count < TICKS - 2 ? 30_000 : 2000) != null) count++;
-        seen.add("ticks: " + count);
-
-        Message browse = session.createMessage();
-        browse.setStringProperty("AMQ_SCHEDULER_ACTION", "BROWSE");
-        browse.setJMSReplyTo(session.createTemporaryQueue());
-        MessageConsumer replies = session.createConsumer(browse.getJMSReplyTo());
-        session.createProducer(new ActiveMQTopic("ActiveMQ.Scheduler.Management")).send(browse);
-        List<String> jobs = new ArrayList<>();
-        for (Message job; (job = replies.receive(jobs.size() < 3 ? 30_000 : 300)) != null; ) {
-            jobs.add("job " + new TreeMap<>(((ActiveMQMessage) job).getProperties()) + body(job));
-        }
-        jobs.stream().sorted().forEach(seen::add);
-    }
-
-    /** Reads each queue and subscription up to a marker that is sent now. */
-    private void drain(List<String> seen) throws Exception {
-        MessageProducer producer = session.createProducer(null);
-        Message end = session.createMessage();
-        end.setIntProperty("number", 100);
-        for (String name : QUEUES) producer.send(queue(name), end, DeliveryMode.PERSISTENT, 0, 0);
-        for (String name : TOPICS) producer.send(new ActiveMQTopic(name), end);
-        for (String name : QUEUES) {
-            List<Message> messages = readToMarkers(consumer(name), 1);
-            for (Message message : messages) seen.add(name + " " + describe(message));
-        }
+    /** One line for each message that a durable subscriber gets. */
+    List<String> observeSubscriptions(String url) throws Exception {
+        connect(url);
+        List<String> seen = new ArrayList<>();
         for (Durable durable : DURABLES) {
-            List<Message> messages = readToMarkers(subscribe(durable), durable.topic.endsWith(">") ? TOPICS.size() : 1);
+            List<String> topics = durable.topic.endsWith(">") ? TOPICS : List.of(durable.topic);
+            List<Message> messages = drain(durable.name, subscribe(durable), topics.stream().map(ActiveMQTopic::new).toList());
             // There is no order between topics.
             messages.sort(Comparator.comparing(message -> ((ActiveMQMessage) message).getDestination()));
             for (Message message : messages) seen.add(durable.name + " " + describe(message));
         }
+        connection.close();
+        return seen;
     }
 
-    private static List<Message> readToMarkers(MessageConsumer consumer, int markers) throws JMSException {
+    private void drainQueue(String label, String name, List<String> seen) throws Exception {
+        for (Message message : drain(label, consumer(name), List.of(queue(name)))) seen.add(label + " " + describe(message));
+    }
+
+    /**
+     * Reads up to a marker on each source. An old ActiveMQ lets a marker overtake stored messages, so a later broker
+     * gets its markers only once it has given as many messages as the first.
+     */
+    private List<Message> drain(String label, MessageConsumer consumer, List<? extends Destination> sources)
+            throws JMSException {
+        int expected = drainedCounts.getOrDefault(label, 0);
         List<Message> messages = new ArrayList<>();
-        while (markers > 0) {
-            Message message = consumer.receive();
+        for (Message message; messages.size() < expected && (message = consumer.receive(PATIENCE_MILLIS)) != null; ) {
             message.acknowledge();
-            if (message.getIntProperty("number") == 100) markers--;
-            else messages.add(message);
+            if (message.getIntProperty("number") != MARKER) messages.add(message);
+        }
+        Message end = session.createMessage();
+        end.setIntProperty("number", MARKER);
+        end.setIntProperty("drain", label.hashCode());
+        for (Destination source : sources) session.createProducer(source).send(end, DeliveryMode.PERSISTENT, 0, 0);
+        for (int markers = 0; markers < sources.size(); ) {
+            Message message = next(consumer);
+            message.acknowledge();
+            if (message.getIntProperty("number") != MARKER) messages.add(message);
+            else if (message.getIntProperty("drain") == label.hashCode()) markers++;
         }
         consumer.close();
+        drainedCounts.putIfAbsent(label, messages.size());
         return messages;
     }
 
@@ -258,10 +250,22 @@ final class Mix {
 
     private void consume(MessageConsumer consumer, int count, double shareAcknowledged) throws JMSException {
         for (int received = 0; received < count; received++) {
-            Message message = consumer.receive();
+            Message message = next(consumer);
             if (random.nextDouble() < shareAcknowledged) message.acknowledge();
         }
         consumer.close();
+    }
+
+    static Message next(MessageConsumer consumer) throws JMSException {
+        Message message = consumer.receive(PATIENCE_MILLIS);
+        if (message != null) return message;
+        throw new AssertionError("nothing came from " + consumer);
+    }
+
+    /** ActiveMQ opens its port before its store. */
+    void awaitStart(String url) throws JMSException {
+        connect(url);
+        connection.close();
     }
 
     private void connect(String url) throws JMSException {

@@ -6,9 +6,9 @@ import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.Callable;
+import java.util.function.Predicate;
 
-/** Swaps ActiveMQ for ringmq, once after a clean stop and once after a kill, as an operator would. */
+/** Swaps ActiveMQ for ringmq as an operator would, and then goes back. */
 public final class Swap {
     private static final String CONFIG = """
             <broker xmlns="http://activemq.apache.org/schema/core" dataDirectory="${activemq.data}" schedulerSupport="true">
@@ -19,10 +19,13 @@ public final class Swap {
               <transportConnectors><transportConnector uri="%s"/></transportConnectors>
             </broker>
             """;
+    private static final String SERVE = "exec ringmq serve --config activemq.xml --console off --shards 3";
+    private static final String IMPORT_ELSEWHERE = "ringmq import kahadb data/kahadb --data elsewhere";
+    private static final String CURRENT_CLASS_PATH = System.getProperty("java.class.path");
     private static final long PATIENCE_MILLIS = 300_000;
 
     private final String ringmq;
-    private final String classPath;
+    private String classPath;
     private final Path folder;
     private final int port;
     private final String url;
@@ -50,46 +53,91 @@ public final class Swap {
             throw new AssertionError("timed out");
         }).start();
 
-        // The import refuses the jobs of older versions, and says how to upgrade them.
-        boolean hasJobs = !args[1].matches("5\\.([0-9]|10)\\..*");
-        for (String stop : args[5].split(",")) {
-            Mix mix = new Mix(Long.parseLong(args[4]), hasJobs);
-            int count = new Swap(args[0], args[2], Path.of(args[3], stop)).compare(mix, stop.equals("killed"));
-            System.out.printf("pass ActiveMQ %s, %s: %d observations agree%s%n",
-                    args[1], stop, count, hasJobs ? "" : " (no jobs)");
+        // The import refuses the jobs of older versions until a current one has upgraded their store.
+        boolean hasOutdatedJobs = args[1].matches("5\\.([0-9]|10)\\..*");
+        // A restart of these can skip a subscription's messages that lie before one it has acknowledged or filtered out.
+        // For subscriptions, a current ActiveMQ on their store is the judge instead.
+        boolean strands = args[1].matches("5\\.([0-9]|1[0-5])\\..*");
+        for (String ending : args[5].split(",")) {
+            boolean isUpgraded = ending.equals("upgraded");
+            if (isUpgraded && !hasOutdatedJobs) continue;
+            Mix mix = new Mix(Long.parseLong(args[4]), isUpgraded || !hasOutdatedJobs);
+            Swap swap = new Swap(args[0], args[2], Path.of(args[3], ending));
+            swap.fill(mix, ending);
+            swap.expectHarmToBeRefused();
+            swap.runImport();
+            String outcome = swap.compare(mix, ending.equals("killed"), strands && !isUpgraded);
+            System.out.printf("pass ActiveMQ %s, %s: %s%n", args[1], ending, outcome);
         }
         System.exit(0);
     }
 
-    private int compare(Mix mix, boolean isKilled) throws Exception {
-        Path data = folder.resolve("data");
+    private void fill(Mix mix, String ending) throws Exception {
         Files.writeString(folder.resolve("activemq.xml"), CONFIG.formatted(url));
-        Process filled = start(activeMq(data));
+        Process filled = start(activeMq("data"));
         mix.fill(url);
-        expect("locked by a running ActiveMQ", 1, shell("ringmq import kahadb data/kahadb --data elsewhere"));
+        expect("locked by a running ActiveMQ", 1, shell(IMPORT_ELSEWHERE));
         mix.fillLast();
-        (isKilled ? filled.destroyForcibly() : stop(filled)).waitFor();
+        (ending.equals("killed") ? filled.destroyForcibly() : stop(filled)).waitFor();
+        if (ending.equals("upgraded")) {
+            expect("start and stop a current ActiveMQ", 1, shell(IMPORT_ELSEWHERE));
+            classPath = CURRENT_CLASS_PATH;
+            Process upgrading = start(activeMq("data"));
+            mix.awaitStart(url);
+            stop(upgrading).waitFor();
+        }
         expect("", 0, shell("cp -a data copy"));
+    }
 
+    private void expectHarmToBeRefused() throws Exception {
         expectRefusal("rm $(grep -l ranked *.log | head -3)", ".log\" is missing");
         expectRefusal("sed -i s/ranked/Ranked/ *.log", ".log\" is damaged at offset");
         expectRefusal("truncate -s 9000 db.data && rm db.redo", "db.data\" is damaged at offset");
+    }
 
-        String serve = "exec ringmq serve --config activemq.xml --console off --shards 3";
-        String refusal = expect("run: ringmq import kahadb", 1, shell(serve));
+    private void runImport() throws Exception {
+        String refusal = expect("run: ringmq import kahadb", 1, shell(SERVE));
         String command = refusal.substring(refusal.indexOf("ringmq import")).lines().findFirst().orElseThrow();
-        expect("queue://empty", 0, shell(command));
+        // The signal for a file over this limit ends the import at a write, as a crash would.
+        expect("XFSZ", 0, shell("ulimit -c 0; ulimit -f 100; " + command + "; kill -l $?"));
+        expect(command, 1, shell(SERVE));
+        String counts = expect("queue://empty", 0, shell(command));
         expect("already holds", 1, shell(command));
-        expect("", 0, shell("diff -r -x ringmq data copy"));
 
-        List<String> actual = whileRunning(shell(serve), () -> mix.observe(url));
-        List<String> expected = whileRunning(activeMq(folder.resolve("copy")), () -> mix.observe(url));
-        // A restarted ActiveMQ sometimes lists a queue that was deleted. ringmq never may.
-        expected.remove(Mix.DELETED_QUEUE_IS_BACK);
+        expect("", 0, shell("rm -r harmed && cp -a copy/kahadb harmed && mkdir index && mv harmed/db.data harmed/db.redo index"));
+        String destinations = counts.substring(0, counts.indexOf("prepared XA"));
+        expect(destinations, 0, shell("ringmq import kahadb harmed --index index --data elsewhere"));
+    }
+
+    private String compare(Mix mix, boolean isKilled, boolean strands) throws Exception {
+        Process broker = start(shell(SERVE));
+        List<String> queues = mix.observeQueues(url);
+        List<String> subscriptions = mix.observeSubscriptions(url);
+        broker.destroyForcibly().waitFor();
+
+        // The way back.
+        expect("", 0, shell("rm -r data/kahadb/ringmq && diff -r data copy"));
+        broker = start(activeMq("data"));
+        List<String> faults = expectSame(mix.observeQueues(url), queues, isKilled);
+        if (strands) {
+            broker.destroyForcibly().waitFor();
+            expect("", 0, shell("rm -r copy/localhost/scheduler"));
+            classPath = CURRENT_CLASS_PATH;
+            broker = start(activeMq("copy"));
+        }
+        expectSame(mix.observeSubscriptions(url), subscriptions, isKilled);
+        broker.destroyForcibly().waitFor();
+        int count = queues.size() + subscriptions.size();
+        return count + " observations agree" + (faults.isEmpty() ? "" : "; only in ActiveMQ: " + faults);
+    }
+
+    /** Returns the known faults that ActiveMQ showed, which ringmq may not share. */
+    private List<String> expectSame(List<String> expected, List<String> actual, boolean isKilled) throws Exception {
+        Predicate<String> isFault = line -> line.equals(Mix.DELETED_QUEUE_IS_BACK) || isKilled && line.startsWith(Jobs.SURPLUS);
         Files.write(folder.resolve("ringmq.txt"), actual);
-        Files.write(folder.resolve("activemq.txt"), expected);
+        Files.write(folder.resolve("activemq.txt"), expected.stream().filter(isFault.negate()).toList());
         expect("", 0, shell("diff activemq.txt ringmq.txt"));
-        return actual.size();
+        return expected.stream().filter(isFault).toList();
     }
 
     private void expectRefusal(String harm, String refusal) throws Exception {
@@ -102,17 +150,10 @@ public final class Swap {
         return process;
     }
 
-    private <T> T whileRunning(ProcessBuilder broker, Callable<T> work) throws Exception {
-        Process process = start(broker);
-        T result = work.call();
-        process.destroyForcibly().waitFor();
-        return result;
-    }
-
-    private ProcessBuilder activeMq(Path data) {
+    private ProcessBuilder activeMq(String data) {
         return new ProcessBuilder("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
                 "-Dactivemq.idgenerator.hostname=broker", "-Dactivemq.idgenerator.localport=1",
-                "-cp", classPath, "ActiveMq", data.toString(), url);
+                "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath, "ActiveMq", folder.resolve(data).toString(), url);
     }
 
     private ProcessBuilder shell(String command) {
