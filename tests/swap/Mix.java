@@ -34,7 +34,8 @@ final class Mix {
 
     private record Durable(String name, String topic, String selector) {}
 
-    private static final List<String> QUEUES = List.of("orders", "订单.😀", "ranked", "reborn", "Consumer.a.VirtualTopic.v");
+    private static final List<String> QUEUES =
+            List.of("orders", "订单.😀", "ranked", "reborn", "Consumer.a.VirtualTopic.v");
     private static final List<String> XA_QUEUES = List.of("xa.in", "xa.out");
     private static final List<String> TOPICS = List.of("news.home", "news.abroad");
     private static final List<Durable> DURABLES = List.of(
@@ -42,7 +43,7 @@ final class Mix {
             new Durable("picky", "news.home", "number > 50"),
             new Durable("wide", "news.>", null),
             new Durable("late", "news.abroad", null));
-    /** Read only after the branches have ended, because ActiveMQ can hide a recovered branch's message from a subscriber that it has served. */
+    /** Read once only, because ActiveMQ can hide a recovered branch's message from a subscriber that it has served. */
     private static final Durable AUDIT = new Durable("audit", "xa.audit", null);
     /** A `number` that no other message has. */
     private static final int MARKER = 100;
@@ -167,7 +168,8 @@ final class Mix {
         List<String> seen = new ArrayList<>();
         for (Durable durable : DURABLES) {
             List<String> topics = durable.topic.endsWith(">") ? TOPICS : List.of(durable.topic);
-            List<Message> messages = drain(durable.name, subscribe(durable), topics.stream().map(ActiveMQTopic::new).toList());
+            var sources = topics.stream().map(ActiveMQTopic::new).toList();
+            List<Message> messages = drain(durable.name, subscribe(durable), sources);
             // There is no order between topics.
             messages.sort(Comparator.comparing(message -> ((ActiveMQMessage) message).getDestination()));
             for (Message message : messages) seen.add(durable.name + " " + describe(message));
@@ -177,7 +179,8 @@ final class Mix {
     }
 
     private void drainQueue(String label, String name, List<String> seen) throws Exception {
-        for (Message message : drain(label, consumer(name), List.of(queue(name)))) seen.add(label + " " + describe(message));
+        List<Message> messages = drain(label, consumer(name), List.of(queue(name)));
+        for (Message message : messages) seen.add(label + " " + describe(message));
     }
 
     /**

@@ -55,7 +55,7 @@ public final class Swap {
 
         // The import refuses the jobs of older versions until a current one has upgraded their store.
         boolean hasOutdatedJobs = args[1].matches("5\\.([0-9]|10)\\..*");
-        // A restart of these can skip a subscription's messages that lie before one it has acknowledged or filtered out.
+        // After a restart these can skip a subscription's messages that lie before an acknowledged or unmatched one.
         // For subscriptions, a current ActiveMQ on their store is the judge instead.
         boolean strands = args[1].matches("5\\.([0-9]|1[0-5])\\..*");
         for (String ending : args[5].split(",")) {
@@ -104,18 +104,18 @@ public final class Swap {
         String counts = expect("queue://empty", 0, shell(command));
         expect("already holds", 1, shell(command));
 
-        expect("", 0, shell("rm -r harmed && cp -a copy/kahadb harmed && mkdir index && mv harmed/db.data harmed/db.redo index"));
+        expect("", 0, shell("cp -a copy/kahadb apart && mkdir index && mv apart/db.data apart/db.redo index"));
         String destinations = counts.substring(0, counts.indexOf("prepared XA"));
-        expect(destinations, 0, shell("ringmq import kahadb harmed --index index --data elsewhere"));
+        expect(destinations, 0, shell("ringmq import kahadb apart --index index --data elsewhere"));
     }
 
     private String compare(Mix mix, boolean isKilled, boolean strands) throws Exception {
         Process broker = start(shell(SERVE));
         List<String> queues = mix.observeQueues(url);
         List<String> subscriptions = mix.observeSubscriptions(url);
-        broker.destroyForcibly().waitFor();
 
         // The way back.
+        stop(broker).waitFor();
         expect("", 0, shell("rm -r data/kahadb/ringmq && diff -r data copy"));
         broker = start(activeMq("data"));
         List<String> faults = expectSame(mix.observeQueues(url), queues, isKilled);
@@ -133,7 +133,8 @@ public final class Swap {
 
     /** Returns the known faults that ActiveMQ showed, which ringmq may not share. */
     private List<String> expectSame(List<String> expected, List<String> actual, boolean isKilled) throws Exception {
-        Predicate<String> isFault = line -> line.equals(Mix.DELETED_QUEUE_IS_BACK) || isKilled && line.startsWith(Jobs.SURPLUS);
+        Predicate<String> isFault =
+                line -> line.equals(Mix.DELETED_QUEUE_IS_BACK) || isKilled && line.startsWith(Jobs.SURPLUS);
         Files.write(folder.resolve("ringmq.txt"), actual);
         Files.write(folder.resolve("activemq.txt"), expected.stream().filter(isFault.negate()).toList());
         expect("", 0, shell("diff activemq.txt ringmq.txt"));
@@ -153,7 +154,8 @@ public final class Swap {
     private ProcessBuilder activeMq(String data) {
         return new ProcessBuilder("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
                 "-Dactivemq.idgenerator.hostname=broker", "-Dactivemq.idgenerator.localport=1",
-                "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath, "ActiveMq", folder.resolve(data).toString(), url);
+                "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+                "-cp", classPath, "ActiveMq", folder.resolve(data).toString(), url);
     }
 
     private ProcessBuilder shell(String command) {
