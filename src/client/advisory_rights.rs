@@ -43,12 +43,10 @@ fn source_shown_by(advisory: &Message, topic: &Destination) -> Option<Destinatio
     let (event, rest) = topic.name().strip_prefix(ADVISORY_PREFIX)?.split_once('.')?;
     let (kind, name) = rest.split_once('.').filter(|_| MESSAGE_EVENTS.contains(&event))?;
     // The topic's name does not tell a temporary destination from a lasting one.
-    let stated = match event {
-        NO_CONSUMER => advisory.original_destination().map(|source| source.kind),
-        _ => advisory.property("orignalDestination").and_then(Value::as_text).and_then(|source| {
-            DestinationKind::ALL.into_iter().find(|kind| source.0.starts_with(kind.prefix().as_bytes()))
-        }),
-    };
+    let stated = advisory.property("orignalDestination").filter(|_| event != NO_CONSUMER).and_then(Value::as_text);
+    let stated = stated.and_then(|source| {
+        DestinationKind::ALL.into_iter().find(|kind| source.0.starts_with(kind.prefix().as_bytes()))
+    });
     let lasting = if kind == "Topic" { DestinationKind::Topic } else { DestinationKind::Queue };
     Some(Destination::new(stated.filter(|kind| kind.is_temporary()).unwrap_or(lasting), name))
 }

@@ -166,3 +166,20 @@ fn nothing_in_the_data_directory_is_open_to_other_accounts() {
     }
     assert!(file_count >= 3, "the manifest, the password and a segment");
 }
+
+#[test]
+fn a_listener_beyond_loopback_without_logins_needs_consent_in_toml_and_is_logged_for_xml() {
+    // In a network namespace of its own, where nobody can reach it.
+    let serve_alone = |home: &Home| {
+        Process::spawn(
+            Command::new("unshare").args(["--map-root-user", "--net", PROGRAM]).args(home.serve().get_args()),
+        )
+    };
+    let (status, log) = serve_alone(&Home::with_config("listeners = [{ address = '0.0.0.0:0' }]")).finish();
+    assert!(!status.success() && log.concat().contains("allow_remote_without_login"), "{log:?}");
+
+    let home = Home::with_config(
+        "<broker><transportConnectors><transportConnector uri='tcp://0.0.0.0:0'/></transportConnectors></broker>",
+    );
+    serve_alone(&home).wait_for_line("there are no logins, so whoever can reach 0.0.0.0:");
+}

@@ -223,7 +223,9 @@ impl Shard {
         if wanted.delivered {
             self.advise_message(About::Arrived, key, message);
         }
-        if is_unheard && self.may_advise(&name) {
+        // This advisory is the message itself, and its topic would not tell rights that the message is private.
+        let is_private = name.kind().is_temporary() && self.config.rights.is_some();
+        if is_unheard && !is_private && self.may_advise(&name) {
             self.advise(topic_about("NoConsumer", &name), |_, topic| {
                 let copy =
                     Draft::copy_of(message).encoded(Field::OriginalDestination, message.field(Field::Destination));

@@ -24,7 +24,8 @@ import org.springframework.util.FileSystemUtils;
  *
  * <p>The broker has one key in broker.jks, and another in broker.p12 and broker.pem. trust.jks, trust.p12
  * and trust.pem hold the clients "pinned" and "expired", and the authority behind "issued" and "lapsed". Nothing
- * vouches for "stranger", and "forged" bears the name of "issued" but was signed by "pinned".
+ * vouches for "stranger", and "forged" bears the name of "issued" but was signed by "pinned". revoked.crl
+ * revokes "issued".
  */
 public final class KeyStores {
     public static final String PASSWORD = "store-secret";
@@ -63,6 +64,8 @@ public final class KeyStores {
         }
         keytool("trust.p12", "-importkeystore", "-srckeystore", "trust.jks", "-srcstorepass", PASSWORD);
         Files.writeString(file("trust.pem"), trusted);
+        String serial = ((X509Certificate) clients.getCertificate("issued")).getSerialNumber().toString();
+        keytool("clients.p12", "-gencrl", "-alias", "authority", "-id", serial, "-file", "revoked.crl");
         KeyStore broker = load("broker.p12");
         Files.writeString(
                 file("broker.pem"),

@@ -39,7 +39,7 @@ class RightsHold extends Guarded {
             .withAttributes("schedulerSupport='true'")
             .withPolicies("""
             <policyEntry queue="ann.>" advisoryForDelivery="true" includeBodyForAdvisory="true" sendAdvisoryIfNoConsumers="true"/>
-            <policyEntry tempQueue="true" advisoryForDelivery="true" includeBodyForAdvisory="true"/>
+            <policyEntry tempQueue="true" advisoryForDelivery="true" includeBodyForAdvisory="true" sendAdvisoryIfNoConsumers="true"/>
             """)
             .withVirtualDestinations("""
             <compositeQueue name="shared.door"><forwardTo><queue physicalName="shared.audit"/></forwardTo></compositeQueue>
@@ -112,6 +112,32 @@ class RightsHold extends Guarded {
         ann.createProducer(queue("ann.%")).send(unheard, DeliveryMode.NON_PERSISTENT, 4, 0);
         expect(hers, "private");
         eq("what Bob sees of it", null, take(his).getObjectProperty("pin"));
+    }
+
+    @Scenario
+    void an_unheard_message_to_a_temporary_queue_reaches_no_selector() throws Exception {
+        Session ann = as("ann");
+        var inbox = (ActiveMQDestination) ann.createTemporaryQueue();
+        String advisories = "ActiveMQ.Advisory.NoConsumer.Queue.";
+        MessageConsumer clerks = as("clerk")
+                .createConsumer(topic(advisories + inbox.getPhysicalName() + "," + advisories + "ann.%"), "pin > 5000");
+        for (ActiveMQDestination to : new ActiveMQDestination[] {inbox, queue("ann.%")}) {
+            Message unheard = ann.createTextMessage(to.isTemporary() ? "private" : "open to the clerk");
+            unheard.setIntProperty("pin", 5001);
+            ann.createProducer(to).send(unheard, DeliveryMode.NON_PERSISTENT, 4, 0);
+        }
+        expect(clerks, "open to the clerk");
+    }
+
+    @Scenario
+    void a_connection_advisory_has_the_user_but_not_the_password() throws Exception {
+        MessageConsumer his = as("bob").createConsumer(topic("ActiveMQ.Advisory.Connection"));
+        as("ann", "jms.clientID=" + id);
+        ConnectionInfo login;
+        do {
+            login = subject(take(his)) instanceof ConnectionInfo info ? info : new ConnectionInfo();
+        } while (!id.equals(login.getClientId()));
+        eq("user and password", "ann:", login.getUserName() + ":" + login.getPassword());
     }
 
     private static void ask(Session session, ActiveMQDestination to, ActiveMQDestination replyTo, String action)

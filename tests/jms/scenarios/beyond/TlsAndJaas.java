@@ -118,6 +118,18 @@ class TlsAndJaas extends Guarded {
     }
 
     @Scenario(timeout = 120)
+    void a_revoked_certificate_is_refused() throws Exception {
+        String context = """
+                <sslContext><sslContext keyStore="%s" keyStorePassword="%s" trustStore="%s" trustStorePassword="%2$s"
+                    crlPath="%s"/></sslContext>"""
+                .formatted(file("broker.p12"), PASSWORD, file("trust.p12"), file("revoked.crl"));
+        Broker broker = ownBroker(Config.PLAIN.withElements(context).withConnectorOptions("needClientAuth=true"), Map.of());
+        fails(JMSException.class, () -> secure(broker, "broker.p12", "issued"));
+        expectLogged(broker, "revoked", 1);
+        secure(broker, "broker.p12", "pinned");
+    }
+
+    @Scenario(timeout = 120)
     void sighup_swaps_the_certificate_and_a_bad_store_changes_nothing() throws Exception {
         var store = Files.copy(file("broker.jks"), file(id));
         Broker broker = ownBroker(tls(store.toString(), "trust.jks", ""), Map.of());
