@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::config::Config;
 use crate::message::{Destination, Message, PatternMap};
-use crate::shard::{ConnectionKey, Send, SendKind, ViewChange};
+use crate::shard::{ConnectionKey, Held, Send, SendKind, ViewChange};
 use crate::store::Room;
 
 pub struct Views {
@@ -20,7 +20,7 @@ pub struct Views {
     existing: HashSet<Destination>,
     /// What durable subscriptions read, once for each.
     durable_sources: PatternMap<()>,
-    full: HashSet<Destination>,
+    full: HashMap<Destination, Held>,
     room: Vec<Room>,
 }
 
@@ -33,7 +33,7 @@ impl Views {
             virtual_queues: PatternMap::default(),
             existing: HashSet::default(),
             durable_sources: PatternMap::default(),
-            full: HashSet::default(),
+            full: HashMap::default(),
             room,
         }
     }
@@ -57,8 +57,10 @@ impl Views {
             ViewChange::Exists(name, false) => _ = self.existing.remove(&name),
             ViewChange::DurableSource(name, true) => self.durable_sources.insert(&name, ()),
             ViewChange::DurableSource(name, false) => _ = self.durable_sources.remove(&name, |()| true),
-            ViewChange::Full(name, true) => _ = self.full.insert(name),
-            ViewChange::Full(name, false) => _ = self.full.remove(&name),
+            ViewChange::Full(name, Some(held)) => _ = self.full.insert(name, held),
+            ViewChange::Full(name, None) => _ = self.full.remove(&name),
+            // Only the shards need to know.
+            ViewChange::Stored(..) => {}
             ViewChange::Room(shard, room) => self.room[shard] = room,
         }
     }
@@ -102,6 +104,7 @@ impl Views {
     pub(super) fn has_room_for(&self, send: &Send) -> bool {
         let shard = send.target.home_shard(self.room.len());
         (self.room[shard].persistent || !send.takes_disk())
-            && (self.full.is_empty() || !self.full.contains(&send.target))
+            && (self.full.is_empty()
+                || self.full.get(&send.target).is_none_or(|&held| held == Held::Persistent && !send.takes_disk()))
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::Node;
 use super::mail::Letter;
-use crate::shard::{Chore, ViewChange};
+use crate::shard::{Chore, Held, ViewChange};
 
 /// For each change under way, how many cores have yet to take it.
 pub(super) type Broadcasts = HashMap<Chore, usize>;
@@ -35,18 +35,26 @@ impl Node {
                 .iter_mut()
                 .filter_map(|(slot, peer)| peer.connection.advise_temporary(advisory).then_some(slot))
                 .collect(),
-            ViewChange::Full(_, false) | ViewChange::DurableSource(_, false) | ViewChange::Room(..) => {
+            ViewChange::Full(_, None | Some(Held::Persistent))
+            | ViewChange::DurableSource(_, false)
+            | ViewChange::Room(..) => {
                 self.guests.wake_all();
                 std::mem::take(&mut self.held_back).into_iter().collect()
             }
-            ViewChange::Full(_, true)
+            ViewChange::Full(_, Some(Held::All))
+            | ViewChange::Stored(..)
             | ViewChange::DurableSource(_, true)
             | ViewChange::VirtualQueue(..)
             | ViewChange::Exists(..) => Vec::new(),
         };
         woken.into_iter().for_each(|slot| self.mark_unflushed(slot));
-        if let ViewChange::Room(shard, _) = change {
-            self.context.allowances.forget_refusals(shard);
+        match change {
+            ViewChange::Room(shard, _) => self.context.allowances.forget_refusals(shard),
+            ViewChange::Stored(shard, stored) => {
+                self.is_shard_due = true;
+                self.shard.note_stored(shard, stored);
+            }
+            _ => {}
         }
         self.context.views.apply(change);
         author.into_iter().for_each(|(core, chore)| self.post(core, Letter::ViewTaken(chore)));

@@ -51,15 +51,13 @@ const CACHE_BYTES_MAX: u64 = 20 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SocketId(pub usize);
 
-/// One shard's share of the broker's limits.
 pub fn store_options(config: &Config, shard_count: usize) -> StoreOptions {
-    let share = |bytes: u64| bytes / shard_count as u64;
     StoreOptions {
         segment_bytes: config.store.segment_size_bytes,
         // The rest of the memory is for the index and for buffers.
-        cache_bytes: (share(config.limits.memory_bytes) / 4).min(CACHE_BYTES_MAX),
-        store_bytes_max: config.limits.store_bytes.map_or(u64::MAX, share),
-        temp_bytes_max: config.limits.temp_bytes.map_or(u64::MAX, share),
+        cache_bytes: (config.limits.memory_bytes / shard_count as u64 / 4).min(CACHE_BYTES_MAX),
+        store_bytes_max: config.limits.store_bytes.unwrap_or(u64::MAX),
+        temp_bytes_max: config.limits.temp_bytes.unwrap_or(u64::MAX),
     }
 }
 

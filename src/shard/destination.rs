@@ -11,8 +11,8 @@ use super::catalog::Descriptor;
 use super::history::History;
 use super::queue::Queue;
 use super::{
-    Answer, ConnectionKey, Counters, Notice, ProducerSpec, Progress, RefusalKind, Request, Shard, Ticket, ViewChange,
-    is_advisory,
+    Answer, ConnectionKey, Counters, Held, Notice, ProducerSpec, Progress, RefusalKind, Request, Shard, Ticket,
+    ViewChange, is_advisory,
 };
 use crate::config::Policy;
 use crate::message::{Destination, Selector};
@@ -39,7 +39,7 @@ pub(super) struct DestinationState {
     pub owner: Option<ConnectionKey>,
     /// When it was last used, on the monotonic clock.
     pub active_ms: u64,
-    pub is_full: bool,
+    pub held: Option<Held>,
     /// Whether an operator has stopped a queue's dispatch.
     pub is_paused: bool,
 }
@@ -150,7 +150,7 @@ impl Shard {
             counters: Counters::default(),
             owner,
             active_ms: self.now.mono_ms,
-            is_full: false,
+            held: None,
             is_paused: false,
         });
         if !name.kind().is_topic() {
@@ -192,7 +192,7 @@ impl Shard {
 
     /// Its messages go with it.
     pub(super) fn delete(&mut self, key: DestinationKey) {
-        self.set_full(key, false);
+        self.set_held(key, None);
         let DestinationState { name, list, subscriptions, .. } = self.destinations.remove(key);
         for subscription in subscriptions {
             self.subscriptions[subscription].topics.remove(&key);

@@ -2,7 +2,7 @@
 
 use super::{Asker, ConnectionKey, ConsumerHandle, Definition, Part, Remembered, Report, Request, Unit, Xid};
 use crate::message::{Destination, Message};
-use crate::store::{Room, UnitId};
+use crate::store::{Room, Stored, UnitId};
 
 /// For one connection. Events from one shard arrive in order.
 #[derive(Debug)]
@@ -136,9 +136,16 @@ pub enum ViewChange {
     Exists(Destination, bool),
     /// A durable subscription reads this topic or pattern, or no longer does.
     DurableSource(Destination, bool),
-    /// A destination holds its producers back, or no longer does.
-    Full(Destination, bool),
+    /// Which sends a destination holds back, if any.
+    Full(Destination, Option<Held>),
+    Stored(usize, Stored),
     Room(usize, Room),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Held {
+    Persistent,
+    All,
 }
 
 #[derive(Debug, Default)]

@@ -249,7 +249,7 @@ impl Shard {
             producer_count: state.producers.len() as u64,
             first_timestamp_ms: first.and_then(|entry| store.message(entry.seq())).map(Message::timestamp_ms),
             is_paused: state.is_paused,
-            is_full: state.is_full,
+            is_full: state.held.is_some(),
             awaits_consumers: queue.is_some_and(|queue| queue.starts_ms > self.now.mono_ms),
             is_dispatching: queue.is_some_and(|queue| queue.is_runnable || queue.awaits_disk),
         }

@@ -40,6 +40,7 @@ impl Shard {
                 self.open(name);
             }
         }
+        self.publish_stored();
         // Mail is ordered, so once every core has taken this change it has also taken all that came before.
         self.room.published = self.store.room();
         self.publish(ViewChange::Room(self.index, self.room.published));

@@ -1,11 +1,11 @@
 //! Tells every core when this shard, or one of its destinations, has no room. Connections hold the producers back.
 
 use super::destination::DestinationKey;
-use super::{Notice, Shard, ViewChange};
+use super::{Held, Notice, Shard, ViewChange};
 use crate::message::Message;
-use crate::store::{Claim, Purpose, Room};
+use crate::store::{Claim, Purpose, Room, Stored};
 
-/// When nothing more can be spilled to disk, a destination with less than this waiting still flows.
+/// When the store is nearly full, or nothing more can be spilled to disk, a destination with less than this waiting still flows.
 const FLOWING_BYTES_MAX: u64 = 256 << 10;
 
 pub(super) struct RoomState {
@@ -28,45 +28,64 @@ impl Shard {
         self.store.unclaim(bytes);
     }
 
+    pub fn note_stored(&mut self, shard: usize, stored: Stored) {
+        if shard != self.index {
+            self.store.note_stored_elsewhere(shard, stored);
+        }
+    }
+
     #[inline]
     pub(super) fn check_full(&mut self, key: DestinationKey, message: &Message) {
-        if !self.destinations[key].is_full
-            && let Some(cause) = self.why_full(key)
+        if self.destinations[key].held.is_none()
+            && let Some((held, cause)) = self.why_full(key)
         {
             tracing::warn!(destination = ?self.destinations[key].name, "holding producers back: {cause}");
-            self.set_full(key, true);
+            self.set_held(key, Some(held));
             self.advise_full(key, message);
         }
     }
 
     #[inline]
-    fn why_full(&self, key: DestinationKey) -> Option<&'static str> {
-        let state = &self.destinations[key];
+    fn why_full(&self, key: DestinationKey) -> Option<(Held, &'static str)> {
+        let (state, store) = (&self.destinations[key], &self.store);
         let policy = &state.policy;
         let limit = policy.memory_limit_bytes.filter(|_| policy.keep_in_memory && policy.producer_flow_control);
-        if limit.is_none() && self.room.published.spill {
-            return None;
-        }
         // No consumer can take a topic's retained message away.
         let lists = || state.subscriptions.iter().copied().chain((!state.name.kind().is_topic()).then_some(state.list));
-        if limit.is_some_and(|limit| lists().any(|list| self.store.bytes(list) >= limit)) {
-            return Some("the destination is at its memory limit");
+        if limit.is_some_and(|limit| lists().any(|list| store.bytes(list) >= limit)) {
+            return Some((Held::All, "the destination is at its memory limit"));
         }
-        let is_hoarding =
-            !self.room.published.spill && lists().any(|list| self.store.transient_bytes(list) > FLOWING_BYTES_MAX);
-        is_hoarding.then_some("there is no more disk for non-persistent messages")
+        if !self.room.published.spill && lists().any(|list| store.transient_bytes(list) > FLOWING_BYTES_MAX) {
+            return Some((Held::All, "there is no more disk for non-persistent messages"));
+        }
+        let is_hoarding = |list| store.bytes(list) - store.transient_bytes(list) > FLOWING_BYTES_MAX;
+        (store.is_nearly_full() && lists().any(is_hoarding))
+            .then_some((Held::Persistent, "it has a backlog, and the store is nearly at its limit"))
     }
 
-    pub(super) fn set_full(&mut self, key: DestinationKey, is_full: bool) {
+    pub(super) fn set_held(&mut self, key: DestinationKey, held: Option<Held>) {
         let state = &mut self.destinations[key];
-        if std::mem::replace(&mut state.is_full, is_full) != is_full {
-            self.out.notices.push(Notice::View(ViewChange::Full(state.name.clone(), is_full), None));
-            if is_full { self.room.full.push(key) } else { self.room.full.retain(|&other| other != key) }
+        let before = std::mem::replace(&mut state.held, held);
+        if before != held {
+            self.out.notices.push(Notice::View(ViewChange::Full(state.name.clone(), held), None));
+            match (before, held) {
+                (None, _) => self.room.full.push(key),
+                (_, None) => self.room.full.retain(|&other| other != key),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn publish_stored(&mut self) {
+        if let Some(stored) = self.store.take_stored_news(self.shard_count) {
+            self.out.notices.push(Notice::View(ViewChange::Stored(self.index, stored), None));
         }
     }
 
     #[inline]
     pub(super) fn review_room(&mut self) {
+        self.publish_stored();
         let mut room = self.store.room();
         room.persistent &= !self.branches.has_deferred();
         let before = std::mem::replace(&mut self.room.published, room);
@@ -82,9 +101,8 @@ impl Shard {
             _ => {}
         }
         for index in (0..self.room.full.len()).rev() {
-            if self.why_full(self.room.full[index]).is_none() {
-                self.set_full(self.room.full[index], false);
-            }
+            let key = self.room.full[index];
+            self.set_held(key, self.why_full(key).map(|(held, _)| held));
         }
     }
 }

@@ -117,7 +117,8 @@ impl Store {
         let mut compaction = match self.reclaimer.compaction.take() {
             Some(compaction) => compaction,
             None => {
-                let Some(slot) = self.reclaimer.review(now_ms, &mut self.log, &self.options) else {
+                let store_bytes_max = self.own_bytes_max();
+                let Some(slot) = self.reclaimer.review(now_ms, &mut self.log, store_bytes_max) else {
                     return Ok(self.reclaimer.wake_at_ms());
                 };
                 let victim = Victim { slot, number: self.log.segments[slot].number, ..Victim::default() };

@@ -21,6 +21,7 @@ mod entry;
 mod error;
 mod files;
 mod format;
+mod limits;
 mod lists;
 mod loads;
 mod log;
@@ -46,6 +47,7 @@ pub use entries::DueSearch;
 pub use entry::{Entry, EntryState};
 pub use error::StoreError;
 pub use format::FORMAT_VERSION;
+pub use limits::{Room, Stored};
 pub use lists::ListId;
 pub use log::LogMark;
 pub use parts::PartId;
@@ -73,16 +75,15 @@ const UPKEEP_BACKLOG_BYTES_MAX: u64 = 4 * CONGESTED_BYTES;
 /// The heads or bodies that each kind of upkeep handles in a quiet turn.
 const UPKEEP_SLICE: usize = 2048;
 
-/// One shard's share of the broker's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StoreOptions {
     /// The size of a segment file, from 16 KiB to 4 GiB. A shard needs room for at least three.
     pub segment_bytes: u64,
     /// Memory for bodies.
     pub cache_bytes: u64,
-    /// The limit on [`Usage::live_bytes`].
+    /// The limit on [`Usage::live_bytes`], over all shards.
     pub store_bytes_max: u64,
-    /// The limit on [`Usage::spilled_bytes`].
+    /// The limit on [`Usage::spilled_bytes`], over all shards.
     pub temp_bytes_max: u64,
 }
 
@@ -106,13 +107,6 @@ pub struct Put {
     pub may_linger: bool,
     /// For [`Store::has_seen`].
     pub origin: Option<Origin>,
-}
-
-/// Which messages the disk has room for. Puts are taken regardless; the shard holds producers back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Room {
-    pub persistent: bool,
-    pub spill: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -164,6 +158,7 @@ pub struct Store {
     seen: seen::Seen,
     reclaimer: reclaimer::Reclaimer,
     space: space::Space,
+    shares: limits::Shares,
     /// The keys of lists that may deliver again once a batch is synced.
     blocked: Vec<(LogMark, Seq)>,
     notices: VecDeque<Notice>,
@@ -194,6 +189,7 @@ impl Store {
             seen,
             reclaimer,
             space: space::Space::default(),
+            shares: limits::Shares::default(),
             blocked,
             notices,
             announced_room,
@@ -223,14 +219,6 @@ impl Store {
     /// Whether so much awaits the disk that producers should wait for a sync.
     pub fn is_congested(&self) -> bool {
         self.log.backlog_bytes() > CONGESTED_BYTES
-    }
-
-    pub fn room(&self) -> Room {
-        let (segments, has_space) = (&self.log.segments, !self.log.files.is_full);
-        Room {
-            persistent: has_space && segments.persistent_bytes < self.options.store_bytes_max,
-            spill: has_space && !self.space.is_spill_refused && segments.spilled_bytes < self.options.temp_bytes_max,
-        }
     }
 
     /// Takes time in proportion to the number of segments.

@@ -8,9 +8,9 @@
 
 use super::compaction::Compaction;
 use super::disk::BLOCK_BYTES;
+use super::earliest;
 use super::log::Log;
 use super::segments::{Segment, Slot};
-use super::{StoreOptions, earliest};
 
 const SLACK_SEGMENTS: u64 = 2;
 /// How long removals gather before the segments are looked over.
@@ -38,7 +38,7 @@ impl Reclaimer {
     }
 
     /// The segment to reclaim next, if it is time to look and one is worth it.
-    pub fn review(&mut self, now_ms: u64, log: &mut Log, options: &StoreOptions) -> Option<Slot> {
+    pub fn review(&mut self, now_ms: u64, log: &mut Log, store_bytes_max: u64) -> Option<Slot> {
         if std::mem::take(&mut self.has_new_garbage) {
             self.review_at_ms.get_or_insert(now_ms + REVIEW_DELAY_MS);
         }
@@ -54,7 +54,7 @@ impl Reclaimer {
         if self.is_carried_stale && log.segments.listed().any(|(_, segment)| carries_much(segment)) {
             self.doubt_at_ms.get_or_insert(now_ms + CARRIED_LIFE_MS);
         }
-        choose(log, options)
+        choose(log, store_bytes_max)
     }
 }
 
@@ -67,7 +67,7 @@ pub(super) fn cost_bytes(segment: &Segment) -> u64 {
     segment.live_bytes + segment.carried_bytes + BLOCK_BYTES as u64
 }
 
-fn choose(log: &Log, options: &StoreOptions) -> Option<Slot> {
+fn choose(log: &Log, store_bytes_max: u64) -> Option<Slot> {
     let candidates = || log.segments.listed().filter(|(_, segment)| segment.pins == 0);
     if let Some((slot, _)) = candidates().find(|(_, segment)| segment.live_bytes == 0 && !carries_much(segment)) {
         return Some(slot);
@@ -79,7 +79,7 @@ fn choose(log: &Log, options: &StoreOptions) -> Option<Slot> {
     let cost_bytes_max = if log.files.has_refusals() {
         let affordable_bytes = log.free_bytes().saturating_sub(segment_bytes / 8);
         (cheapest.file_bytes.min(segment_bytes) / 4 * 3).min(affordable_bytes)
-    } else if used_bytes > options.store_bytes_max.saturating_add(log.segments.spilled_bytes) {
+    } else if used_bytes > store_bytes_max.saturating_add(log.segments.spilled_bytes) {
         cheapest.file_bytes / 4 * 3
     } else if used_bytes > 2 * kept_bytes + SLACK_SEGMENTS * segment_bytes {
         cheapest.file_bytes / 2

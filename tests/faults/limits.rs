@@ -68,3 +68,32 @@ fn a_transaction_that_acknowledges_a_message_it_has_lost_does_not_commit() {
     assert!(refusal.contains("rolled back"), "{refusal}");
     assert_eq!((client.drain_labels("in"), client.drain_labels("out")), (vec!["order".into()], vec![]));
 }
+
+#[test]
+fn one_backlog_may_take_nearly_all_of_the_store_limit_and_then_holds_back_only_itself() {
+    const MESSAGE_BYTES: usize = 50_000;
+    const LIMIT_BYTES: usize = 200 * MESSAGE_BYTES;
+    let home = Home::with_config(&format!(
+        "[[listeners]]\naddress = '127.0.0.1:0'\n[limits]\nstore = {LIMIT_BYTES}\nwhen_full = 'fail'\n"
+    ));
+    let fill = |client: &mut Client, queue: &str| {
+        (0..).position(|_| client.send(draft(&Destination::queue(queue), "", MESSAGE_BYTES)).is_err()).unwrap()
+    };
+    let broker = home.start(4);
+    let mut client = Client::connect(broker.address);
+    let hoarded = fill(&mut client, "hoard");
+    assert!((175..=182).contains(&hoarded), "{hoarded} of 200 fit");
+    client.send(draft(&Destination::queue("hoard"), "not stored", 10).persistent(false)).unwrap();
+    let others: Vec<_> = (0..12).map(|number| format!("q{number}")).collect();
+    for queue in &others {
+        client.send(draft(&Destination::queue(queue), "flows", MESSAGE_BYTES)).unwrap();
+        assert_eq!(client.drain_labels(queue), ["flows"]);
+    }
+
+    // The limit is on the sum over all shards, also right after a start.
+    broker.stop(libc::SIGTERM);
+    let broker = home.start(4);
+    let mut client = Client::connect(broker.address);
+    let total = hoarded + others.iter().map(|queue| fill(&mut client, queue)).sum::<usize>();
+    assert!((195..=210).contains(&total), "{total} of 200 fit");
+}

@@ -1,6 +1,7 @@
 //! The settings of rustls, from the stores that the configuration names. The runtime does the encrypting.
 
 mod elliptic;
+mod revoked;
 mod stores;
 mod subject;
 mod trust;

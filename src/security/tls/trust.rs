@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, UnixTime};
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
-use x509_parser::prelude::{CertificateRevocationList, FromDer, X509Certificate, X509Version};
+use x509_parser::prelude::{FromDer, X509Certificate, X509Version};
 
+use super::revoked::Revoked;
 use super::{PROVIDER, Store};
 use crate::config::Tls;
-use crate::security::files::{self, LoadError};
+use crate::security::files::LoadError;
 
 #[derive(Debug)]
 pub(super) struct Trust {
@@ -24,6 +24,7 @@ pub(super) struct Trust {
     /// Each with the seconds since 1970 during which it is valid.
     pinned: Vec<(CertificateDer<'static>, std::ops::RangeInclusive<i64>)>,
     authorities: Option<Arc<dyn ClientCertVerifier>>,
+    revoked: Revoked,
     /// A Java client offers only a certificate from one of these.
     issuers: Vec<DistinguishedName>,
 }
@@ -31,8 +32,8 @@ pub(super) struct Trust {
 impl Trust {
     pub fn load(settings: &Tls, is_mandatory: bool) -> Result<Self, LoadError> {
         let path = settings.trust_store.as_ref().expect("the configuration's checks require a trust store");
-        let lists = read_revocation_lists(settings)?;
-        let mut trust = Self { is_mandatory, pinned: Vec::new(), authorities: None, issuers: Vec::new() };
+        let revoked = settings.revocation_list.as_deref().map(Revoked::load).transpose()?.unwrap_or_default();
+        let mut trust = Self { is_mandatory, pinned: Vec::new(), authorities: None, revoked, issuers: Vec::new() };
         let mut roots = RootCertStore::empty();
         for der in Store::read(path, &settings.trust_store_password, None)?.trusted {
             let (_, certificate) = X509Certificate::from_der(&der).map_err(|error| LoadError::new(path, error))?;
@@ -43,41 +44,17 @@ impl Trust {
                 roots.add(der.clone()).map_err(|error| LoadError::new(path, error))?;
             }
             let validity = certificate.validity();
-            if !lists.iter().any(|list| revokes(list, &certificate)) {
-                trust.pinned.push((der.clone(), validity.not_before.timestamp()..=validity.not_after.timestamp()));
-            }
+            trust.pinned.push((der.clone(), validity.not_before.timestamp()..=validity.not_after.timestamp()));
         }
         if trust.issuers.is_empty() {
             return Err(LoadError::new(path, "holds no certificate to trust"));
         }
         if !roots.is_empty() {
-            let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), PROVIDER.clone());
-            let verifier = builder.with_crls(lists).allow_unknown_revocation_status().build();
-            let path = settings.revocation_list.as_ref().unwrap_or(path);
+            let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), PROVIDER.clone()).build();
             trust.authorities = Some(verifier.map_err(|error| LoadError::new(path, error))?);
         }
         Ok(trust)
     }
-}
-
-fn read_revocation_lists(settings: &Tls) -> Result<Vec<CertificateRevocationListDer<'static>>, LoadError> {
-    let Some(path) = &settings.revocation_list else { return Ok(Vec::new()) };
-    let bytes = files::read(path)?;
-    if CertificateRevocationList::from_der(&bytes).is_ok() {
-        return Ok(vec![bytes.into()]);
-    }
-    let lists = CertificateRevocationListDer::pem_slice_iter(&bytes).collect::<Result<Vec<_>, _>>();
-    lists
-        .ok()
-        .filter(|lists| !lists.is_empty())
-        .ok_or_else(|| LoadError::new(path, "is no revocation list in DER or PEM"))
-}
-
-fn revokes(list: &[u8], certificate: &X509Certificate) -> bool {
-    CertificateRevocationList::from_der(list).is_ok_and(|(_, list)| {
-        list.issuer() == certificate.issuer()
-            && list.iter_revoked_certificates().any(|revoked| *revoked.serial() == certificate.serial)
-    })
 }
 
 impl ClientCertVerifier for Trust {
@@ -95,6 +72,9 @@ impl ClientCertVerifier for Trust {
         intermediates: &[CertificateDer],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
+        if intermediates.iter().chain([certificate]).any(|der| self.revoked.contains(der)) {
+            return Err(CertificateError::Revoked.into());
+        }
         let now_s = now.as_secs() as i64;
         match (self.pinned.iter().find(|(pinned, _)| pinned == certificate), &self.authorities) {
             (Some((_, valid)), _) if now_s < *valid.start() => Err(CertificateError::NotValidYet.into()),
