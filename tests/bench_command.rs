@@ -13,7 +13,7 @@ use ringmq::message::schema::code;
 use ringmq::message::wire::{Reader, Writer};
 use ringmq::message::{BodyKind, Message};
 use ringmq::protocol::openwire::command::{self, Command};
-use ringmq::protocol::openwire::frame::{Splitter, write_frame};
+use ringmq::protocol::sized_frames::{Splitter, write_frame};
 use serde_json::Value;
 
 /// Keeps every message, and dispatches them in the order of `script` as soon as it has the next.

@@ -4,8 +4,8 @@ use divan::{Bencher, black_box};
 use ringmq::message::schema::{self, VERSION_NEWEST};
 use ringmq::message::{Destination, Message};
 use ringmq::protocol::openwire::command;
-use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{Ack, AckKind, Endpoint, Peer, Request};
+use ringmq::protocol::sized_frames::Splitter;
 
 use crate::{BODY_BYTES, order};
 

@@ -13,10 +13,10 @@ use libfuzzer_sys::fuzz_target;
 use machine::{LinkId, Machine};
 use ringmq::config::Config;
 use ringmq::message::{BodyKind, Destination, DestinationKind, Draft, Message, Value, schedule};
-use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{
     Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Step, Subscription, Transaction, Xid,
 };
+use ringmq::protocol::sized_frames::Splitter;
 use ringmq::store::StoreOptions;
 
 const COMMANDS_MAX: usize = 200;

@@ -10,9 +10,9 @@ use ringmq::message::schema::{self, VERSION_NEWEST};
 use ringmq::message::wire::Writer;
 use ringmq::message::{Destination, Draft, Field, MapEntries, Message, Selector, Value, WireError};
 use ringmq::protocol::openwire::command;
-use ringmq::protocol::openwire::frame::{Oversized, Splitter};
 use ringmq::protocol::openwire::handshake::Offer;
 use ringmq::protocol::openwire::peer::Incoming;
+use ringmq::protocol::sized_frames::{Oversized, Splitter};
 
 const FRAME_BYTES_MAX: usize = 1 << 30;
 

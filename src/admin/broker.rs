@@ -78,7 +78,7 @@ pub fn walk(queue: &Destination, pick: Pick, action: Action) -> Walk {
 
 /// Blank text selects everything.
 pub fn selector(text: &str) -> Result<Option<Selector>> {
-    Ok((!text.trim().is_empty()).then(|| Selector::parse(text)).transpose()?)
+    Ok(Selector::parse_optional(text)?)
 }
 
 pub fn subscribe(client_id: &str, name: &str, topic: Destination, selector_text: &str) -> Result<Order> {

@@ -10,8 +10,8 @@ use super::ledger::Ledger;
 use super::stamp::{Clock, Glance, Stamp};
 use super::stream::{Input, Scratch, Stream};
 use crate::message::schema::VERSION_NEWEST_LAYOUT;
-use crate::protocol::openwire::frame::Splitter;
 use crate::protocol::openwire::peer::{Dispatch, Endpoint, Incoming, Peer, Request};
+use crate::protocol::sized_frames::Splitter;
 
 /// A link's first producer and first consumer, in its one session.
 pub const ENDPOINT: Endpoint = Endpoint { session: 1, value: 1 };

@@ -30,8 +30,8 @@ use std::path::{Path, PathBuf};
 pub use arguments::Arguments;
 
 use crate::message::WireError;
-use crate::protocol::openwire::frame::Oversized;
 use crate::protocol::openwire::peer::IncomingError;
+use crate::protocol::sized_frames::Oversized;
 use crate::protocol::{amqp, mqtt, stomp};
 
 #[derive(Debug, thiserror::Error)]

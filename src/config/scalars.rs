@@ -150,5 +150,5 @@ fn parse_regex(text: &str) -> Result<NameRegex, String> {
 }
 
 fn parse_selector(text: &str) -> Result<Option<Selector>, String> {
-    (!text.trim().is_empty()).then(|| Selector::parse(text)).transpose().map_err(|error| error.to_string())
+    Selector::parse_optional(text).map_err(|error| error.to_string())
 }

@@ -134,8 +134,7 @@ impl<D: Disk> Copier<'_, D> {
     }
 
     fn subscribe(&mut self, Subscription { info, .. }: &Subscription) -> Result<(Holder, Option<Selector>)> {
-        let selector = (!info.selector.trim().is_empty()).then(|| Selector::parse(&info.selector));
-        let selector = selector.transpose().map_err(|cause| ImportError::Refused {
+        let selector = Selector::parse_optional(&info.selector).map_err(|cause| ImportError::Refused {
             what: format!("the subscription {:?} of {:?}", info.name.name, info.name.client_id),
             cause: cause.to_string(),
         })?;

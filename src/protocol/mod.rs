@@ -9,6 +9,7 @@ pub mod mqtt;
 mod opening;
 pub mod openwire;
 mod session;
+pub mod sized_frames;
 pub mod stomp;
 pub(crate) mod websocket;
 mod wire;

@@ -1,8 +1,8 @@
 //! Checks that a broker which has been drained, and left by its clients, holds on to nothing.
 
 use ringmq::message::{Destination, Draft, MapEntries};
-use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{Endpoint, Incoming, Login, Peer, Request, Subscription};
+use ringmq::protocol::sized_frames::Splitter;
 use ringmq::store::StoreError;
 
 use crate::machine::Machine;

@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use ringmq::config::{self, Overrides};
 use ringmq::message::{Destination, DestinationKind, Draft, Value, schedule};
-use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{
     Ack, AckKind, Endpoint, Incoming, Login, Peer, Request, Step, Subscription, Transaction, Xid,
 };
+use ringmq::protocol::sized_frames::Splitter;
 use ringmq::shard::{Action, Pick, Question, Walk};
 use ringmq::store::StoreOptions;
 

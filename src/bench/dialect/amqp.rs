@@ -11,7 +11,7 @@ use crate::protocol::amqp::codec::{
     AMQP_HEADER, Disposition, Encoder, Flow, Frame, Item, Layer, Malformed, Outcome, Performative, SASL_HEADER,
     SIZE_BYTES, SettleMode, Target, Terminus, Transfer, code, say,
 };
-use crate::protocol::openwire::frame::Splitter;
+use crate::protocol::sized_frames::Splitter;
 
 const CHANNEL: u16 = 0;
 const HANDLE: u32 = 0;

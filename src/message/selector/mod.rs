@@ -61,6 +61,11 @@ impl Selector {
         Ok(Self(Arc::new(Parsed { text: text.into(), root, names, strings })))
     }
 
+    /// `None` for blank text, which saves evaluating it.
+    pub fn parse_optional(text: &str) -> Result<Option<Self>, SelectorError> {
+        (!text.trim().is_empty()).then(|| Self::parse(text)).transpose()
+    }
+
     pub fn text(&self) -> &str {
         &self.0.text
     }

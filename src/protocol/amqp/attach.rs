@@ -152,12 +152,9 @@ fn read_source(attach: &mut Attach, outlet: &mut Outlet) -> Result<(Destination,
     if !is_topic {
         source.durability = 0;
     }
-    let selector = source.selector.as_ref().map(|(_, text)| text).filter(|text| !text.trim().is_empty());
+    let selector = source.selector.as_ref().map_or("", |(_, text)| text);
     let mut options = ConsumerOptions {
-        selector: selector
-            .map(|text| Selector::parse(text))
-            .transpose()
-            .map_err(|cause| Condition::INVALID_FIELD.because(cause))?,
+        selector: Selector::parse_optional(selector).map_err(|cause| Condition::INVALID_FIELD.because(cause))?,
         durable: (source.durability > 0).then(|| attach.name.clone()),
         is_browser: source.copies && !is_topic,
         no_local: source.no_local.is_some(),

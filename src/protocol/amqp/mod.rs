@@ -29,7 +29,7 @@ use self::coordinator::Transaction;
 use self::handshake::Phase;
 use self::link::{Link, LinkKey};
 pub(crate) use self::mapping::Sections;
-use super::openwire::frame::Splitter;
+use super::sized_frames::Splitter;
 use super::{Dialect, Wire};
 use crate::client::{Connection, Context, Login, Now};
 

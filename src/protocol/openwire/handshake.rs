@@ -1,9 +1,9 @@
 //! `WireFormatInfo`: what each side offers in its first frame. Each works out the result by itself.
 
-use super::frame::write_frame;
 use crate::message::schema::{VERSION_NEWEST, code};
 use crate::message::wire::{Reader, WireError};
 use crate::message::{MapBuilder, MapEntries, Value};
+use crate::protocol::sized_frames::write_frame;
 
 const MAGIC: &[u8; 8] = b"ActiveMQ";
 /// Java's name for it is misspelt, and NMS's is not.

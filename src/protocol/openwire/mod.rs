@@ -5,7 +5,6 @@
 
 pub mod command;
 mod encode;
-pub mod frame;
 pub mod handshake;
 mod oversized;
 pub mod peer;

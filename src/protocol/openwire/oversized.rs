@@ -4,10 +4,10 @@
 //! which ringmq turns off. So for such a client the broker does the same, and the connection lives on.
 
 use super::command::{self, Header, TransactionId};
-use super::frame::Oversized;
 use crate::message::schema::code;
 use crate::message::wire::{Reader, Result};
 use crate::message::{ProducerId, WireError};
+use crate::protocol::sized_frames::Oversized;
 
 /// Three strings and an XID, each as long as it can be.
 const HEAD_BYTES: usize = 256 << 10;

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::encode::{self, Stamp};
-use super::frame::{Oversized, Splitter, write_frame};
 use super::handshake::{HandshakeError, Offer};
 use super::oversized::Skip;
 use crate::client::{Answer, Connection, Context, EndpointId, Now, Output, Receipt, RefusalKind};
@@ -12,6 +11,7 @@ use crate::config::{ExceptionNames, Listener};
 use crate::message::schema::{self, VERSION_NEWEST, VERSION_NEWEST_LAYOUT};
 use crate::message::wire::Writer;
 use crate::message::{JavaStr, WireError};
+use crate::protocol::sized_frames::{Oversized, Splitter, write_frame};
 use crate::protocol::{Dialect, Ending, Wire};
 
 /// Clients check the frames that they get, too. A dispatch, a dead letter or an advisory is larger than the send

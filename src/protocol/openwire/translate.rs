@@ -230,9 +230,8 @@ impl OpenWire {
 
 fn add_consumer(info: &ConsumerInfo<'_>, receipt: Option<Receipt>, connection: &mut Connection, context: &mut Context) {
     // Compiling one can take long, and a client that has not logged in is refused anyway.
-    let selector =
-        info.selector.map(JavaStr::to_str).filter(|text| connection.is_logged_in() && !text.trim().is_empty());
-    let selector = match selector.map(|text| Selector::parse(&text)).transpose() {
+    let selector = info.selector.map(JavaStr::to_str).filter(|_| connection.is_logged_in());
+    let selector = match Selector::parse_optional(&selector.unwrap_or_default()) {
         Ok(selector) => selector,
         Err(error) => return connection.refuse(receipt, RefusalKind::Selector.because(error), context),
     };

@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use consumers::{Settlement, Wish};
 use ringmq::message::{Destination, Field, Message};
 use ringmq::protocol::openwire::command::{self, Command};
-use ringmq::protocol::openwire::frame::Splitter;
 use ringmq::protocol::openwire::peer::{Endpoint, Exception, Incoming, Login, Peer, Request, Step, Subscription};
+use ringmq::protocol::sized_frames::Splitter;
 
 use self::consumers::Consumer;
 use self::transactions::Work;

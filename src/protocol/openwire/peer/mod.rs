@@ -1,7 +1,7 @@
 //! The client's side of OpenWire, for the load generator and the simulator.
 //!
 //! A [`Peer`] turns [`Request`]s into bytes, and [`Incoming::decode`] reads the frames that a
-//! [`Splitter`](super::frame::Splitter) cuts from the broker's. Neither has a socket or a clock, and neither keeps
+//! [`Splitter`](crate::protocol::sized_frames::Splitter) cuts from the broker's. Neither has a socket or a clock, and neither keeps
 //! track of what is open or unacknowledged, so a caller can also misbehave on purpose.
 
 mod incoming;
@@ -11,10 +11,10 @@ pub use incoming::{Dispatch, Exception, Incoming, IncomingError};
 pub use request::{Ack, AckKind, Endpoint, Login, Request, Step, Subscription, Transaction, Xid};
 
 use super::command::Header;
-use super::frame::write_frame;
 use super::handshake::Offer;
 use crate::message::schema::VERSION_NEWEST;
 use crate::message::{JavaStr, MessageId};
+use crate::protocol::sized_frames::write_frame;
 
 /// One connection's identity, and the bytes that it has yet to send.
 #[derive(Debug)]
@@ -83,7 +83,7 @@ mod tests {
     use super::*;
     use crate::message::schema;
     use crate::message::{Destination, Draft};
-    use crate::protocol::openwire::frame::Splitter;
+    use crate::protocol::sized_frames::Splitter;
 
     #[test]
     fn every_request_has_exactly_the_fields_of_its_type() {

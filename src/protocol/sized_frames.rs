@@ -1,4 +1,4 @@
-//! Cuts a byte stream into frames, and wraps structures in them. A frame is a 32-bit size, a type and fields.
+//! Frames that start with a 32-bit size, as OpenWire's and AMQP's do: cutting a stream into them, and writing them.
 
 use std::borrow::Cow;
 
