@@ -114,11 +114,13 @@ impl Shard {
     #[inline]
     fn fan_out(&mut self, topic: DestinationKey, send: &Send, put: Put) -> Receipt {
         let message = &send.message;
+        // No space was set aside for a passing message, nor for the resend filter's note of it.
+        let is_logged = put.persistent && !send.is_passing;
         if message.is_expired(self.now.wall_ms) {
             self.destinations[topic].counters.expired += 1;
             self.advise_message(About::Expired, topic, message);
             // The wall clock may be set back before a resend comes.
-            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, put.persistent));
+            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, is_logged));
             return Receipt::Nothing;
         }
         let retains = self.record_history(topic, message);
@@ -133,7 +135,7 @@ impl Shard {
             subscription.enqueued += 1;
             match (subscription.durable.is_some(), subscription.consumer) {
                 // A passing message may meet a subscription that is too new to have been confirmed.
-                (true, _) if put.persistent && !send.is_passing => stored.push(list),
+                (true, _) if is_logged => stored.push(list),
                 (false, Some(consumer)) if self.may_skip_queue(list, consumer) => {
                     self.deliver_directly(consumer, topic, message)
                 }
@@ -145,7 +147,7 @@ impl Shard {
         }
         if stored.is_empty() {
             // Or a resend would reach the subscribers again, and one that has come since out of order.
-            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, put.persistent));
+            put.origin.into_iter().for_each(|origin| self.store.note_seen(origin, is_logged));
             return if retains && put.persistent { Receipt::Sync } else { Receipt::Nothing };
         }
         self.put(&stored, message, put);

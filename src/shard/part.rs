@@ -33,7 +33,8 @@ impl Shard {
             return self.out.notices.push(Notice::Part(unit, PartProgress::Logged));
         };
         let claimed_bytes = self.fold_into_commit(&mut part);
-        let body_bytes: usize = part.sends.iter().map(|send| send.message.bytes().len()).sum();
+        let logged = part.sends.iter().filter(|send| send.takes_disk() || send.is_retained());
+        let body_bytes: usize = logged.map(|send| send.message.bytes().len()).sum();
         let record_count = 1 + part.sends.len() + part.acks.len() + part.removals.len();
         let id = self.store.begin_part(unit, shards, body_bytes + record_count * RECORD_BYTES as usize);
         self.parts.held = Some(Vec::new());

@@ -183,7 +183,7 @@ impl Unit {
     }
 
     pub fn send(&mut self, send: Send, shard_count: usize) {
-        self.is_stored |= send.is_persistent();
+        self.is_stored |= send.is_persistent() && !send.is_passing;
         self.part(send.target.home_shard(shard_count)).sends.push(send);
     }
 

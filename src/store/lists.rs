@@ -185,6 +185,8 @@ impl Store {
         if persistent {
             let head = Head::Seen { producer: origin.producer, ranges: &[[origin.sequence; 2]] };
             self.log.append(&head, Urgency::Eventually);
+            // Compaction merges such notes, and may have no other reason to look.
+            self.reclaimer.note_garbage();
         }
         self.remember(origin);
     }

@@ -10,7 +10,7 @@ use std::{
 
 use ringmq::{
     message::{Destination, Value},
-    protocol::openwire::peer::{AckKind, Step},
+    protocol::openwire::peer::{AckKind, Login, Step},
 };
 
 use crate::{
@@ -182,5 +182,17 @@ fn a_full_disk_holds_back_only_the_topic_messages_that_it_would_store() {
         client.post(draft(&live, "committed", MESSAGE_BYTES), Some(&transaction));
         client.step(Step::CommitOnePhase, &transaction).unwrap();
         assert_eq!([client.receive().label(), client.receive().label()], ["plain", "committed"]);
+
+        // However many pass, the reserve for acks is still there.
+        let unheard = Destination::topic("unheard");
+        let mut publisher =
+            Client::log_in(broker.address, None, Login { is_fault_tolerant: true, ..Login::default() }).unwrap();
+        for _ in 0..200 {
+            let transaction = publisher.begin();
+            (0..9).for_each(|_| publisher.post(draft(&unheard, "", MESSAGE_BYTES), Some(&transaction)));
+            publisher.step(Step::CommitOnePhase, &transaction).unwrap();
+            publisher.send(draft(&unheard, "", MESSAGE_BYTES)).unwrap();
+        }
+        assert!(!client.drain_labels("q0").is_empty());
     }
 }

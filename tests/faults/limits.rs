@@ -79,10 +79,11 @@ fn one_backlog_may_take_nearly_all_of_the_store_limit_and_then_holds_back_only_i
     let fill = |client: &mut Client, queue: &str| {
         (0..).position(|_| client.send(draft(&Destination::queue(queue), "", MESSAGE_BYTES)).is_err()).unwrap()
     };
-    let broker = home.start(4);
+    let mut broker = home.start(4);
     let mut client = Client::connect(broker.address);
     let hoarded = fill(&mut client, "hoard");
     assert!((175..=182).contains(&hoarded), "{hoarded} of 200 fit");
+    assert!(broker.process.wait_for_line("the store is nearly at its limit").contains("queue://hoard"));
     client.send(draft(&Destination::queue("hoard"), "not stored", 10).persistent(false)).unwrap();
     let others: Vec<_> = (0..12).map(|number| format!("q{number}")).collect();
     for queue in &others {

@@ -202,6 +202,21 @@ fn a_resend_is_known_after_its_message_and_its_segment_are_gone() {
 }
 
 #[test]
+fn notes_of_messages_that_nobody_keeps_do_not_pile_up() {
+    let mut rig = Rig::new(1, options());
+    for sequence in 0..200_000 {
+        rig.store.note_seen(Origin { producer: 7, sequence }, true);
+        if sequence % 1000 == 0 {
+            rig.catch_up();
+        }
+    }
+    rig.settle();
+    assert_compact(&rig);
+    rig.restart().unwrap();
+    assert!(rig.store.has_seen(Origin { producer: 7, sequence: 190_000 }));
+}
+
+#[test]
 fn a_backlog_of_writes_is_congestion_until_it_is_synced() {
     let (mut rig, list) = Rig::with_list(StoreOptions { segment_bytes: 1 << 20, ..options() });
     rig.fill(&[list], 3, 2 << 20, PERSISTENT);

@@ -13,7 +13,7 @@ const JMX: &str = "there is no JMX";
 const JVM: &str = "there is no JVM or Spring context";
 const STORE: &str = "ringmq's own store needs no such tuning, and always syncs before it confirms";
 const NETWORK: &str = "it concerns networks of brokers only";
-const NO_NETWORK: &str = "ringmq joins no network of brokers yet";
+const NO_NETWORK: &str = "ringmq joins no network of brokers";
 const OWN_STORE: &str = "remove it to use ringmq's own store";
 const JAVA: &str = "ringmq runs no Java classes";
 
