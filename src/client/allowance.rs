@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 
 use crate::shard::Send;
-use crate::store::{Purpose, RECORD_BYTES, ShardSet};
+use crate::store::{Purpose, RECORD_BYTES, ShardSet, is_large_claim};
 
 /// How long a refusal stands.
 const REVIEW_MS: u64 = 50;
@@ -47,6 +47,7 @@ pub enum Admission {
 }
 
 pub struct Allowances {
+    lendable_bytes: u64,
     share_bytes: u64,
     accounts: Vec<Account>,
     /// The shards whose balance may be low.
@@ -92,7 +93,14 @@ impl Allowances {
     /// `lendable_bytes` is what each shard lends to all the cores together.
     pub fn new(shard_count: usize, lendable_bytes: u64) -> Self {
         let (accounts, low) = (vec![Account::default(); shard_count], ShardSet::all(shard_count));
-        Self { share_bytes: lendable_bytes / shard_count as u64, accounts, low, notes: Vec::new(), review_at_ms: None }
+        Self {
+            lendable_bytes,
+            share_bytes: lendable_bytes / shard_count as u64,
+            accounts,
+            low,
+            notes: Vec::new(),
+            review_at_ms: None,
+        }
     }
 
     /// Spends the space for all of `sends` or for none. What is lacking is asked for.
@@ -141,7 +149,13 @@ impl Allowances {
         {
             return Admission::Refused(shard);
         }
-        for &(shard, bytes) in lacks {
+        // A shard grants one large claim at a time. Taking them in the shards' order keeps two cores from each holding
+        // the one that the other waits for.
+        let is_large = |bytes: u64| is_large_claim(bytes, self.lendable_bytes);
+        let first_large = lacks.iter().filter(|(_, bytes)| is_large(*bytes)).map(|(shard, _)| *shard).min();
+        for &(shard, bytes) in
+            lacks.into_iter().filter(|(shard, bytes)| !is_large(*bytes) || first_large == Some(*shard))
+        {
             let account = &mut self.accounts[shard];
             let awaits_top_up = purpose == Purpose::Send && bytes <= self.share_bytes / 2;
             if !awaits_top_up && account.grant == Grant::None {
@@ -212,5 +226,21 @@ impl Allowances {
             }
         }
         std::mem::take(&mut self.notes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_grants_are_taken_one_by_one_in_the_order_of_the_shards() {
+        let (mut allowances, large) = (Allowances::new(4, 1000), Ask::Grant(5000, Purpose::Send));
+        let needs = [(3, 5000), (1, 5000), (2, 5000)];
+        for shard in 1..=3 {
+            assert_eq!(allowances.ask_for(&needs, Purpose::Send), Admission::Soon);
+            assert_eq!(std::mem::take(&mut allowances.notes), [(shard, Note::Claim(large))]);
+            allowances.handle_answer(shard, large, true, 0);
+        }
     }
 }

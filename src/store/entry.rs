@@ -109,6 +109,11 @@ impl Entry {
         }
     }
 
+    /// Whether a unit that is under way brings it.
+    pub fn is_arriving(&self) -> bool {
+        self.is(Flag::Arriving)
+    }
+
     /// Whether it waits, for anyone or for someone in particular.
     pub fn is_undelivered(&self) -> bool {
         matches!(self.state(), EntryState::Waiting | EntryState::Reserved)

@@ -54,7 +54,7 @@ pub use parts::PartId;
 pub use recovery::{Damage, Findings, Harm, Recovery, UnitReport};
 pub use seen::Origin;
 pub use snapshot::{ShardError, Snapshot};
-pub use space::{Claim, Purpose, RECORD_BYTES};
+pub use space::{Claim, Purpose, RECORD_BYTES, is_large_claim};
 pub use unit::{ShardSet, UnitId};
 pub use writer::Writer;
 

@@ -18,6 +18,8 @@ use super::{Notice, Store, StoreEvent};
 
 /// An allowance for what the log adds to a message.
 pub const RECORD_BYTES: u64 = 128;
+/// One of so many parts of a segment may be lent.
+const LENDABLE_PARTS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -44,15 +46,19 @@ pub(super) struct Space {
     was_refused: bool,
 }
 
+/// Whether a claim this long gets a shard's one large file, so that it must be logged as one group.
+pub fn is_large_claim(bytes: u64, lendable_bytes: u64) -> bool {
+    bytes > (LENDABLE_PARTS - 1) * lendable_bytes
+}
+
 impl Store {
     /// How much may be claimed for long, over all claimants, without keeping the next claim waiting.
     pub fn lendable_bytes(&self) -> u64 {
-        self.log.files.segment_bytes / 4
+        self.log.files.segment_bytes / LENDABLE_PARTS
     }
 
-    /// Whether a claim this long gets a file of its own, so that it must be logged as one group.
     pub fn is_large(&self, bytes: u64) -> bool {
-        bytes + self.lendable_bytes() > self.log.files.segment_bytes
+        is_large_claim(bytes, self.lendable_bytes())
     }
 
     fn last_reserve_bytes(&self) -> u64 {

@@ -259,3 +259,17 @@ fn on_a_full_disk_consumers_drain_the_queue_and_sends_resume() {
         world.clients[PLAIN].check_all_is_answered();
     });
 }
+
+#[test]
+fn a_browser_waits_for_a_unit_that_is_under_way() {
+    for_seeds(8, 4, |world| {
+        let slow_disk = 4 + routes::named("work.b").home_shard(4);
+        world.send(PLAIN, Order::to("work.a,work.b,own.2"));
+        world.settle();
+        world.machine.lags[slow_disk] = 255;
+        world.send(PLAIN, Order::to("work.a,work.b,own.2"));
+        (0..100).for_each(|_| _ = world.step());
+        world.open(FAILOVER, Wish { is_browser: true, ..Wish::of("work.a") });
+        assert_eq!(world.model.show_count, 2);
+    });
+}

@@ -30,7 +30,7 @@ impl Browser {
 
     pub fn step(&mut self, list: ListId, turn: &mut Turn<'_>) -> Step {
         while !self.has_ended && !self.is_starved {
-            let entry = match self.cursor.peek(turn.store, list, |state| state != EntryState::Held, turn.budget) {
+            let entry = match self.cursor.peek(turn.store, list, |_| true, turn.budget) {
                 Peek::Found(entry) => entry,
                 Peek::OutOfBudget => return Step::OutOfBudget,
                 Peek::End => {
@@ -41,7 +41,11 @@ impl Browser {
             if !turn.spend() {
                 return Step::OutOfBudget;
             }
-            if entry.seq() < self.end && !turn.has_expired(entry) {
+            // Its sender may have heard of the commit before this shard has.
+            if entry.seq() < self.end && entry.is_arriving() {
+                return Step::AwaitsDisk;
+            }
+            if entry.seq() < self.end && entry.state() != EntryState::Held && !turn.has_expired(entry) {
                 let rank = self.cursor.place(entry).0;
                 let is_wanted = |other: &Entry| self.cursor.place(*other).0 == rank;
                 let Some(message) = self.read_ahead.fetch_in_order(turn.store, list, entry, is_wanted) else {

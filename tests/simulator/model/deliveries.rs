@@ -85,6 +85,7 @@ impl Model {
     pub fn show(&mut self, reader: &mut Reader, message: &Message) {
         let copy = self.identify(reader, message);
         reader.unshown.remove(&copy);
+        self.show_count += 1;
     }
 
     pub fn end_browse(&self, reader: &Reader) {

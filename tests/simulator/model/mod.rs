@@ -129,6 +129,8 @@ pub struct Model {
     pub may_refuse: bool,
     /// Whether a disk may be full, when no reply waits for a dead letter.
     pub may_defer_moves: bool,
+    /// How many messages browsers have been shown.
+    pub show_count: usize,
     pub delivery_count: usize,
     messages: Vec<Sent>,
     units: Vec<Unit>,
