@@ -42,6 +42,10 @@ impl Delivery {
     }
 }
 
+pub fn is_no_room(error: &io::Error) -> bool {
+    error.to_string().contains("There is no room")
+}
+
 impl Client {
     pub fn connect(address: SocketAddr) -> Self {
         Self::log_in(address, None, Login::default()).unwrap()
@@ -124,6 +128,12 @@ impl Client {
     pub fn send(&mut self, draft: Draft<'_>) -> io::Result<()> {
         self.post(draft, None);
         self.settle()
+    }
+
+    /// Returns how many messages the queue took before it had no room.
+    pub fn send_until_refused(&mut self, queue: &Destination, size: usize) -> usize {
+        let mut sends = (0..).map(|number| self.send(draft(queue, &format!("{number}"), size)));
+        sends.position(|outcome| outcome.is_err_and(|error| is_no_room(&error) || panic!("{error}"))).unwrap()
     }
 
     pub fn begin(&mut self) -> Transaction {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::Write,
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -14,7 +14,7 @@ use ringmq::{
 };
 
 use crate::{
-    client::{Client, draft},
+    client::{Client, draft, is_no_room},
     common::{Home, PATIENCE},
     offline::store,
 };
@@ -52,16 +52,6 @@ impl Drop for Volume {
     fn drop(&mut self) {
         _ = Command::new("umount").arg("--lazy").arg(self.0.data()).status();
     }
-}
-
-fn is_no_room(error: &io::Error) -> bool {
-    error.to_string().contains("There is no room")
-}
-
-/// Returns how many messages the queue took.
-fn send_until_refused(client: &mut Client, queue: &Destination) -> usize {
-    let mut sends = (0..).map(|number| client.send(draft(queue, &format!("{number}"), MESSAGE_BYTES)));
-    sends.position(|outcome| outcome.is_err_and(|error| is_no_room(&error) || panic!("{error}"))).unwrap()
 }
 
 fn send_once_there_is_room(client: &mut Client, queue: &Destination, size: usize) {
@@ -132,14 +122,14 @@ fn a_broker_starts_on_a_full_disk_and_commits_and_dead_letters_still_work() {
             client.post(draft(&staged, &number.to_string(), MESSAGE_BYTES), Some(&branch));
         }
         [Step::End, Step::Prepare].into_iter().for_each(|step| client.step(step, &branch).unwrap());
-        let count = send_until_refused(&mut client, &backlog);
+        let count = client.send_until_refused(&backlog, MESSAGE_BYTES);
         assert!((count + 400) * MESSAGE_BYTES > VOLUME_BYTES / 3 * 2, "only {count} messages fit");
         volume.fill_up();
         drop(broker);
 
         let broker = volume.0.start(shards);
         let mut client = Client::connect(broker.address);
-        assert!(send_until_refused(&mut client, &Destination::queue("backlog.late")) < count / 4);
+        assert!(client.send_until_refused(&Destination::queue("backlog.late"), MESSAGE_BYTES) < count / 4);
         client.step(Step::CommitTwoPhase, &branch).unwrap();
         let consumer = client.subscribe(&backlog, None, 10);
         for _ in 0..count {
@@ -170,7 +160,7 @@ fn a_full_disk_holds_back_only_the_topic_messages_that_it_would_store() {
         let durable = client.subscribe(&Destination::topic("kept.>"), Some("offline"), 0);
         client.close(durable);
         for number in 0..8 {
-            send_until_refused(&mut client, &Destination::queue(&format!("q{number}")));
+            client.send_until_refused(&Destination::queue(&format!("q{number}")), MESSAGE_BYTES);
         }
         assert!(is_no_room(&client.send(draft(&kept, "stored", MESSAGE_BYTES)).unwrap_err()));
         let retained = draft(&live, "stored", MESSAGE_BYTES);

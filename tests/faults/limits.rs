@@ -76,9 +76,7 @@ fn one_backlog_may_take_nearly_all_of_the_store_limit_and_then_holds_back_only_i
     let home = Home::with_config(&format!(
         "[[listeners]]\naddress = '127.0.0.1:0'\n[limits]\nstore = {LIMIT_BYTES}\nwhen_full = 'fail'\n"
     ));
-    let fill = |client: &mut Client, queue: &str| {
-        (0..).position(|_| client.send(draft(&Destination::queue(queue), "", MESSAGE_BYTES)).is_err()).unwrap()
-    };
+    let fill = |client: &mut Client, queue: &str| client.send_until_refused(&Destination::queue(queue), MESSAGE_BYTES);
     let mut broker = home.start(4);
     let mut client = Client::connect(broker.address);
     let hoarded = fill(&mut client, "hoard");
